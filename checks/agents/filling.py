@@ -6,14 +6,15 @@ from typing import Any
 import numpy as np
 
 from tdcheck.checks.agents.experience import AMBIGUOUS, NO_STEP, Array, Experience
-from tdcheck.checks.agents.heads import AT_OWN_STATE, EPS, Head, Pass, Stray
-from tdcheck.checks.agents.inside.journal import BLANK, UNKNOWN, Gradient, Output
+from tdcheck.checks.agents.heads import AT_OWN_STATE, DRAWS_OF, EPS, Head, Stray
+from tdcheck.checks.agents.inside.journal import BLANK, UNKNOWN, Gradient, Output, Update
 from tdcheck.checks.agents.memory import Memory
 from tdcheck.checks.agents.rows import OWN, Rows, Source, windows
 
 
-def _cells(head: Head, output: Output, gradient: Gradient, blocks: Array) -> dict[str, Array]:
+def _cells(head: Head, gradient: Gradient, blocks: Array) -> dict[str, Array]:
     """What the derivatives say, for each row and column that they move."""
+    output = gradient.output
     first, second = gradient.first.astype(float), gradient.second.astype(float)
     if head.kind == "law":
         strength = np.abs(first[:, blocks]).sum(2)
@@ -44,27 +45,27 @@ def _cells(head: Head, output: Output, gradient: Gradient, blocks: Array) -> dic
 
 def _blocks(head: Head, actions: int) -> Array:
     """The places of each action's distribution in a row: side by side, or interleaved."""
-    first = np.concatenate([g.first for p in head.passes[:8] for _, g in p.gradients[head.site]])
+    first = np.concatenate([g.first for p in head.passes[:8] for g in p.gradients[head.site]])
     places = np.arange(first.shape[1])
     layouts = places.reshape(actions, -1), places.reshape(-1, actions).T
     return min(layouts, key=lambda blocks: np.count_nonzero(first[:, blocks].any(2)))
 
 
-def _terms(passes: list[Pass], output: Output) -> dict[str, Array]:
-    """Numbers for each row of a batch, which may be the next action's log-probabilities."""
+def _terms(passes: list[Update], output: Output) -> dict[str, tuple[Array, int]]:
+    """Numbers for each row of a batch, which may be log-probabilities, and their draws."""
     terms = {}
     for other in (other for p in passes for other in p.outputs):
         if other.actions is None and other.values.shape == (len(output.keys), 1) and not other.ours:
             where = AT_OWN_STATE if np.array_equal(other.keys, output.keys) else ""
-            terms[f"{other.method}[{other.slot}]{where}"] = other.values[:, 0]
-    known = {values.tobytes() for values in terms.values()}
-    for name, values in (item for p in passes for item in p.update.vectors.items()):
+            terms[other.name + where] = other.values[:, 0], other.draws
+    known = {values.tobytes() for values, _ in terms.values()}
+    for name, (values, draws) in (item for p in passes for item in p.vectors.items()):
         if len(values) == len(output.keys) and values.tobytes() not in known:
-            terms[name] = values
+            terms[name] = values, draws
     return terms
 
 
-def fill(head: Head, passes: list[Pass], experience: Experience, trained: set[int]) -> None:
+def fill(head: Head, passes: list[Update], experience: Experience, trained: set[int]) -> None:
     """Give a head its rows."""
     memory = Memory(head, experience, trained)
     blocks = _blocks(head, experience.world.actions) if head.kind == "law" else None
@@ -72,14 +73,14 @@ def fill(head: Head, passes: list[Pass], experience: Experience, trained: set[in
     first_seen: dict[Source, Array] = defaultdict(lambda: np.full((len(experience), OWN + 1), -1))
     passed_steps = experience.newest(0)
     parts: list[tuple[Any, Any, Any]] = []
-    since: list[Pass] = []
+    since: list[Update] = []
     update = 0
     for passed in passes:
         memory.absorb(passed)
         since.append(passed)
         if head.site not in passed.gradients:
             continue
-        update, time = update + 1, passed.update.time
+        update, time = update + 1, passed.time
         newest = experience.newest(time)
         new = np.concatenate(
             [np.arange(a, b) + 1 for a, b in zip(passed_steps, newest, strict=True)]
@@ -91,11 +92,11 @@ def fill(head: Head, passes: list[Pass], experience: Experience, trained: set[in
                 first_seen[source._replace(when="rollout")][new] = memory.latest[source][wanted]
         for source, weights in memory.weights.items():
             head.targets.setdefault(source, {})[update] = weights
-        for network, weights in (item for p in since for item in p.update.weights.items()):
+        for network, weights in (item for p in since for item in p.weights.items()):
             if network in trained:
                 head.onlines.setdefault(network, {})[update] = weights
-        for output, gradient in passed.gradients[head.site]:
-            each = _cells(head, output, gradient, blocks)
+        for gradient in passed.gradients[head.site]:
+            output, each = gradient.output, _cells(head, gradient, blocks)
             each = _with_steps(
                 head, each, experience.numbered(output.keys), experience, update, time
             )
@@ -110,10 +111,13 @@ def fill(head: Head, passes: list[Pass], experience: Experience, trained: set[in
             terms = {}
             if head.kind == "critic":
                 each["given"] = output.actions[place]
-                terms = {name: values[place] for name, values in _terms(since, output).items()}
+                for name, (values, draws) in _terms(since, output).items():
+                    terms[name] = values[place]
+                    each[DRAWS_OF + name] = np.full(len(step), draws, object)
             parts.append((each, seen, terms))
         memory.aligned, memory.targets, memory.weights, since = [], [], {}, []
-    bank = np.concatenate([*memory.bank, np.full((1, memory.width), np.nan, np.float32)])
+    unknown = np.full((1, memory.width), np.nan, np.float32)
+    bank = np.concatenate([*(output.values for output in memory.bank), unknown])
     sizes = [len(each["step"]) for each, _, _ in parts]
     each, seen, terms = (
         _stacked(list(tables), sizes, missing)
@@ -121,8 +125,7 @@ def fill(head: Head, passes: list[Pass], experience: Experience, trained: set[in
     )
     if sum(sizes):
         bank = bank if blocks is None else bank[:, blocks]
-        asked = np.concatenate(memory.asked) if head.kind == "critic" else None
-        head.rows = Rows(experience, head.kind, bank, each, seen, terms, asked=asked)
+        head.rows = Rows(experience, head.kind, bank, each, seen, terms, outputs=memory.bank)
 
 
 def _with_steps(

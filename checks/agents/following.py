@@ -135,7 +135,7 @@ def follow(head: Head, experience: Experience, period: int | None, verdict: Verd
             )
         else:
             _judge_moves(moves, target, onlines, verdict)
-            times = [head.passes[move.update - 1].update.time for move in moves]
+            times = [head.passes[move.update - 1].time for move in moves]
             phrases.append(_phrase(moves, np.searchsorted(np.sort(experience.time), times)))
             inner = np.diff(marks[1:-1])
             verdict.found = verdict.found.model_copy(

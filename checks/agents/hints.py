@@ -89,6 +89,8 @@ HINTS = {
     "entropy-sign": "The entropy term has the wrong sign. The soft value is Q − α·log π.",
     "entropy-state": "The entropy term uses the log-probability at the current state. It needs "
     "that of the next action, at the next state.",
+    "entropy-action": "The entropy term uses the log-probability of another sampled action than "
+    "the one that the target critics rate. Sample once, and keep both of its results.",
     "entropy-discount": "The entropy term is not discounted: the target gives it the α of the "
     "actor's loss, where it needs γα. Check the brackets in γ·(Q − α·log π).",
     "lost-mass": "The projection loses the mass that lands exactly on an atom, or is clipped to "

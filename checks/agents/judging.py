@@ -63,9 +63,7 @@ def _wrong_actions(rows: Rows) -> Iterator[Finding]:
 
 def _repeated_actions(account: Account) -> Iterator[Finding]:
     """A critic's next action may be any, but it is not the row's own in every row."""
-    rows, source = account.rows, account.reading.bootstrap.sources[0]
-    alive = np.flatnonzero(account.span.alive & account.comparison.fits)
-    asked = rows.asked[rows.seen[source][alive, account.span.length[alive] - 1]]
+    rows, (alive, asked, _) = account.rows, account.asked()
     if len(np.unique(asked)) > 2 and np.array_equal(asked, rows.given[alive]):
         witness = rows.witness(
             alive[0], quantity="the action in the next state", expected=None, actual=asked[0, 0]

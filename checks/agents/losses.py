@@ -64,6 +64,16 @@ def _shift_and_scale(rows: Rows, reading: Reading, along: Span) -> tuple[Array, 
     return earned[:, None], np.where(along.alive, discount, 0)[:, None]
 
 
+def _are_logarithms(values: Array) -> bool:
+    """Whether the exponentials of each row add up to 1, as logits need not.
+
+    A softmax over N atoms rounds a mass N + 2 times. Its logarithm l is then off by 2ε|l| more,
+    and Σ p·|l| is at most log N, which is below N. Each mass may also have a guard.
+    """
+    size = values.shape[1]
+    return bool((np.abs(logsumexp(values, axis=1)) <= (3 * size + 2) * EPS + size * GUARD).all())
+
+
 def target_masses(rows: Rows) -> tuple[Array, Array]:
     """The predicted probabilities p, and the target m that a cross-entropy's gradient implies.
 
@@ -73,7 +83,7 @@ def target_masses(rows: Rows) -> tuple[Array, Array]:
     values = rows.prediction
     if probabilities(values) is values:
         p, masses = values, -rows.gradient * values
-    elif not rows.second.any() and np.allclose(logsumexp(values, axis=1), 0, atol=1e-3):
+    elif not rows.second.any() and _are_logarithms(values):
         p, masses = np.exp(values), -rows.gradient
     else:
         p = softmax(values, axis=1)

@@ -5,8 +5,8 @@ from collections import defaultdict
 import numpy as np
 
 from tdcheck.checks.agents.experience import Array, Experience
-from tdcheck.checks.agents.heads import Head, Pass
-from tdcheck.checks.agents.inside.journal import BLANK, Output
+from tdcheck.checks.agents.heads import Head
+from tdcheck.checks.agents.inside.journal import BLANK, Output, Update
 from tdcheck.checks.agents.rows import Source
 
 
@@ -15,10 +15,9 @@ class Memory:
 
     def __init__(self, head: Head, experience: Experience, trained: set[int]) -> None:
         self.head, self.experience = head, experience
-        self.width = head.passes[0].gradients[head.site][0][0].values.shape[1]
+        self.width = head.gradients[0].output.values.shape[1]
         self.twins = sorted(trained - {head.site[2]})
-        self.bank: list[Array] = []
-        self.asked: list[Array] = []
+        self.bank: list[Output] = []
         self.size = 0
         self.latest: dict[Source, Array] = defaultdict(lambda: np.full(len(experience.keys), -1))
         self.ours = np.full(len(experience.keys), -1)
@@ -29,18 +28,18 @@ class Memory:
         self.targets: list[int] = []
         self.weights: dict[Source, list[Array]] = {}
 
-    def absorb(self, passed: Pass) -> None:
+    def absorb(self, passed: Update) -> None:
         """Within a pass, outputs with no graph count as the latest, and those in the loss least."""
-        in_loss = {o.serial for pairs in passed.gradients.values() for o, _ in pairs}
+        in_loss = {id(g.output) for gradients in passed.gradients.values() for g in gradients}
         alike = [
             o
             for o in passed.outputs
             if (o.method, o.values.shape[1]) == (self.head.site[0], self.width)
             and (o.actions is not None or self.head.kind != "critic")
         ]
-        sources = {o.serial: self._source(o) for o in alike}
-        for output in sorted(alike, key=lambda o: (o.serial not in in_loss, not o.with_graph)):
-            source, observations = sources[output.serial], self.experience.numbered(output.keys)
+        sources = {id(o): self._source(o) for o in alike}
+        for output in sorted(alike, key=lambda o: (id(o) not in in_loss, not o.with_graph)):
+            source, observations = sources[id(output)], self.experience.numbered(output.keys)
             indices = np.where(observations > BLANK, self.size + np.arange(len(observations)), -1)
             if output.ours and source == Source("online", 0, self.head.site[1]):
                 self.ours[observations] = indices
@@ -48,13 +47,12 @@ class Memory:
                 self.latest[source][observations] = indices
                 if not output.with_graph and self.head.kind == "state":
                     self.latest[source._replace(when="detached")][observations] = indices
-                if output.serial not in in_loss:
+                if id(output) not in in_loss:
                     self.aligned.append((source, observations, self.size))
                     self.highest = float(output.values.max())
                 if source.role == "target":
-                    self.weights[source] = passed.update.weights[output.network]
-            self.bank.append(output.values)
-            self.asked.append(output.actions)
+                    self.weights[source] = passed.weights[output.network]
+            self.bank.append(output)
             self.size += len(observations)
 
     def _source(self, output: Output) -> Source:

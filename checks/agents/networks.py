@@ -1,20 +1,19 @@
 """The verdict on a script that trains networks, from each head that learns a value."""
 
-from typing import Any
-
 import numpy as np
 
-from tdcheck.checks.agents import describing, following, judging, signs
+from tdcheck.checks.agents import describing, following, judging, signs, targets
 from tdcheck.checks.agents.experience import Experience
 from tdcheck.checks.agents.filling import fill
-from tdcheck.checks.agents.heads import Head, Pass, heads_of, passes_of
+from tdcheck.checks.agents.heads import Head, heads_of
+from tdcheck.checks.agents.inside.journal import Update
 from tdcheck.checks.agents.verdicts import Verdict
 
 
 def _why_no_family(head: Head) -> str:
     rows = head.rows
     assert rows is not None
-    if any(c.others for p in head.passes for c in p.couplings.get(head.site, ())):
+    if any(p.couplings[head.site].others for p in head.passes if head.site in p.couplings):
         return "The loss ties the rows of a batch together, so no row has a target of its own."
     if rows.kind == "law":
         return ""
@@ -23,7 +22,7 @@ def _why_no_family(head: Head) -> str:
         return f"None of the {len(rows):,} rows shows the target of a terminated step."
     i = int(last.argmax())
     reward, target = rows.experience.reward[rows.step[i]], rows.target[i]
-    if not np.isclose(reward, target, atol=1e-5):
+    if abs(reward - target) > targets.rounding(1, 1 + abs(reward) + abs(rows.prediction[i])):
         return (
             f"A terminated step with the reward {reward:.6g} got the target {target:.6g}. The "
             "script may normalise or shape its returns, or add another loss on the same output."
@@ -38,7 +37,7 @@ def _why_no_family(head: Head) -> str:
 
 def _judge(
     head: Head,
-    passes: list[Pass],
+    passes: list[Update],
     experience: Experience,
     trained: set[int],
     period: int | None,
@@ -48,7 +47,7 @@ def _judge(
     if leak := signs.leak(head, experience):
         verdict.findings.append(leak)
         return verdict
-    if head.kind != "law" and not head.is_regression:
+    if head.kind != "law" and not all((g.second >= 0).all() for g in head.gradients):
         return Verdict(doubts=["No loss is a regression of values on targets."])
     fill(head, passes, experience, trained)
     rows = head.rows
@@ -59,7 +58,7 @@ def _judge(
         return verdict
     verdict = judging.judge(rows)
     if verdict.account is None:
-        if finding := signs.stuck(rows) or signs.normalised(rows, head.passes[0].update.time):
+        if finding := signs.stuck(rows) or signs.normalised(rows, head.passes[0].time):
             verdict.findings.append(finding)
         elif head.square and rows.kind != "law":
             verdict.findings.append(signs.broadcast(rows))
@@ -79,14 +78,13 @@ def _judge(
 
 
 def judge(
-    entries: list[Any], experience: Experience, period: int | None, since: int
+    passes: list[Update], experience: Experience, period: int | None, since: int
 ) -> list[Verdict]:
     """A verdict for each value that is learnt. `since` is when observations became recognisable.
 
     Heads behind one another are accounts of the same loss, and the best of them is believed. What
     is left over and fits no family is a policy, unless it is built like a head that was judged.
     """
-    passes = passes_of(entries)
     heads = heads_of(passes, experience)
     verdicts: list[tuple[Head, Verdict]] = []
     for head in heads:
@@ -117,6 +115,6 @@ def _is_twin(head: Head, judged: Head) -> bool:
 
 
 def _evenly_weighted(head: Head) -> bool:
-    _, gradient = head.passes[-1].gradients[head.site][0]
+    gradient = head.passes[-1].gradients[head.site][0]
     weights = (gradient.second / gradient.direction)[gradient.second > 0]
     return len(weights) > 1 and not np.ptp(weights)

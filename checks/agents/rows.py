@@ -6,6 +6,7 @@ from typing import Any, Literal, NamedTuple, Self, TypeAlias
 import numpy as np
 
 from tdcheck.checks.agents.experience import Array, Experience
+from tdcheck.checks.agents.inside.journal import Output
 from tdcheck.checks.agents.records import WatchWitness
 
 WINDOW = 15
@@ -49,8 +50,8 @@ class Rows:
     terms: dict[str, Array] = field(default_factory=dict)
     """Other numbers for each row: log-probabilities, or a script's ε."""
     tabular: bool = False
-    asked: Array = None
-    """For a critic, the action that went in for each output in the bank."""
+    outputs: list[Output] = field(default_factory=list)
+    """Those of a network that make up the bank."""
 
     def __len__(self) -> int:
         return len(self.each["step"])

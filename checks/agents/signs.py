@@ -7,7 +7,8 @@ import numpy as np
 
 from tdcheck.checks.agents.accounts import Account
 from tdcheck.checks.agents.experience import Experience
-from tdcheck.checks.agents.heads import AT_OWN_STATE, Head, Pass
+from tdcheck.checks.agents.heads import AT_OWN_STATE, DRAWS_OF, Head
+from tdcheck.checks.agents.inside.journal import Update
 from tdcheck.checks.agents.records import WatchWitness
 from tdcheck.checks.agents.rows import OWN, WINDOW, Rows
 from tdcheck.checks.agents.verdicts import Finding, Verdict
@@ -22,7 +23,7 @@ def leak(head: Head, experience: Experience) -> Finding | None:
     place[experience.source] = np.arange(len(experience))
     place[experience.successor] = np.arange(len(experience)) + 1
     for update, passed in enumerate(head.passes, 1):
-        for coupling in passed.couplings.get(head.site, ()):
+        if coupling := passed.couplings.get(head.site):
             if coupling.with_policy:
                 what = "the number of losses that train the value"
                 witness = WatchWitness(quantity=what, expected=1, actual=2, update=update)
@@ -98,11 +99,11 @@ def acts_too_early(head: Head) -> Iterator[Finding]:
     """No network but the critics sees the next states, and one sees the rows' own with no graph."""
     shown = []
     for passed in head.passes:
-        own = passed.gradients[head.site][0][0].keys.tobytes()
+        own = passed.gradients[head.site][0].output.keys.tobytes()
         critics = (o for o in passed.outputs if o.actions is not None and not o.ours)
         batches = [output.keys.tobytes() for output in critics if not output.with_graph]
         if nexts := set(batches) - {own}:
-            actors = passed.update.actors
+            actors = passed.actors
             shown.append(nexts.isdisjoint(actors) and actors.get(own) is False)
     if len(shown) > 2 and all(shown):
         what = "the number of networks that choose an action at the next state"
@@ -148,27 +149,27 @@ def strays(head: Head, experience: Experience) -> Iterator[Finding]:
         yield Finding(fault, f"{counts[fault]:,} rows stand for no step.", witness)
 
 
-def _as_factor(share: float, rows: Rows, head: Head, passes: list[Pass]) -> int:
+def _as_factor(share: float, rows: Rows, head: Head, passes: list[Update]) -> int:
     """In how many updates this share of the target's entropy weight is a factor of another loss.
 
     α may learn, so each update is compared with the losses between its two neighbours.
     """
-    times = [passed.update.time for passed in passes]
-    own = [0, *np.searchsorted(times, [p.update.time for p in head.passes]), len(passes)]
+    times = [passed.time for passed in passes]
+    own = [0, *np.searchsorted(times, [p.time for p in head.passes]), len(passes)]
     count = 0
     for update, i in zip(*np.unique(rows.update, return_index=True), strict=True):
-        near = [x for p in passes[own[update - 1] : own[update + 1]] for x in p.update.factors]
+        near = [x for p in passes[own[update - 1] : own[update + 1]] for x in p.factors]
         count += any(abs(x - share * abs(rows.weight[i])) <= rows.weight_bound[i] for x in near)
     return count
 
 
-def entropy(account: Account, head: Head, passes: list[Pass], verdict: Verdict) -> None:
+def entropy(account: Account, head: Head, passes: list[Update], verdict: Verdict) -> None:
     """The actor's loss tells a log-probability, which it lowers, from an entropy."""
     term, rows = account.reading.term, account.rows
     if term is None:
         return
     name = term.name.removesuffix(AT_OWN_STATE)
-    slopes = [p.update.slopes[name] for p in passes if name in p.update.slopes]
+    slopes = [p.slopes[name] for p in passes if name in p.slopes]
     sign = float(np.sign(np.median(slopes))) if slopes else float("log" in name.lower())
     weight, fault = float(np.median(rows.weight)), None
     discount = account.reading.discount ** (account.reading.n or 1)
@@ -190,3 +191,33 @@ def entropy(account: Account, head: Head, passes: list[Pass], verdict: Verdict) 
         what = "the weight of the log-probability in the next state's value"
         witness = WatchWitness(quantity=what, expected=expected, actual=actual)
         verdict.findings.append(Finding(fault, "Every bootstrapped row shows it.", witness))
+    else:
+        _same_sample(account, term.name, verdict)
+
+
+def _same_sample(account: Account, name: str, verdict: Verdict) -> None:
+    """The log-probability and the critics' next value must come from the same random draw."""
+    alive, _, rated = account.asked()
+    scored = account.rows.each[DRAWS_OF + name][alive]
+    followed = (rated != 0) & (scored != 0)
+    apart = followed & (rated & scored == 0)
+    if apart.any():
+        witness = account.rows.witness(
+            alive[apart][0],
+            quantity="the number of next actions that were sampled for this target",
+            expected=1,
+            actual=2,
+            working=f"The critics rate one sample, and {name} belongs to another.",
+        )
+        extent = (
+            f"{apart.sum():,} of the {followed.sum():,} rows whose draws were followed show it."
+        )
+        verdict.findings.append(Finding("entropy-action", extent, witness))
+    elif not followed.any() or (scored & ~rated)[followed].any():
+        verdict.unchecked.append(f"whether {name} belongs to the action that the critics rate")
+        verdict.doubts.append(
+            f"The entropy term, {name}, was not seen to come from the random draw that gave the "
+            "critics their next action."
+        )
+    elif (rated != scored)[followed].any():
+        verdict.conventions.append("the next value gets noise that the log-probability does not")

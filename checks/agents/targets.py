@@ -123,7 +123,12 @@ def returns(rows: Rows, reading: Reading, along: Span) -> tuple[Array, Array]:
     scale = np.abs(earned).sum(0) + 2 * np.abs(values).sum(0) + 1
     if rows.prediction.ndim == 1:
         found, scale = found + reading.own * rows.prediction, scale + np.abs(rows.prediction)
-    return found, (8 * along.length + 12) * EPS * scale
+    return found, rounding(along.length, scale)
+
+
+def rounding(length: Array, scale: Array) -> Array:
+    """How far rounding may move a return over so many steps, whose terms add up to `scale`."""
+    return (8 * length + 12) * EPS * scale
 
 
 def groups(rows: Rows, term: Term) -> Array:

@@ -248,6 +248,10 @@ def conclude(journal: Journal, meant: Found, table: str | None) -> WatchResult:
     ]
     unchecked = [text for verdict in verdicts for text in verdict.unchecked]
     unchecked += [f"{name}, which was bypassed" for name in journal.notes.get("bypassed", [])]
+    unchecked += [
+        f"losses that could not be differentiated twice: {error}"
+        for error in journal.notes.get("underivable", [])
+    ]
     main.doubts += _inapplicable(main, meant, table)
     notices = []
     if journal.timed_out:

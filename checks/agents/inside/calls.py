@@ -5,9 +5,8 @@ from __future__ import annotations
 import inspect
 import itertools
 import math
-import sys
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,8 +15,10 @@ import torch
 from torch.utils.weak import WeakIdKeyDictionary
 
 from . import journal
-from .journal import Output
+from .draws import Draws
+from .journal import Output, Update
 from .observations import LARGEST, Index, Sighting
+from .startup import frames
 
 MARK = "tdcheck"
 WIDEST = 8192
@@ -75,13 +76,20 @@ def _arrays(value: Any, depth: int = 2) -> list[Any]:
     return []
 
 
+def _registered(module: Any) -> list[Any]:
+    """As `module.parameters()`, which builds a name for each and is several times as slow."""
+    found = [p for p in module._parameters.values() if p is not None]
+    for part in module._modules.values():
+        found += _registered(part) if part is not None else []
+    return found
+
+
 def parameters(module: Any) -> list[Any]:
     """A functional call swaps plain tensors in for a module's parameters."""
-    found = list(module.parameters())
-    swapped = (
-        getattr(part, name, None) for part in module.modules() for name in ("weight", "bias")
-    )
-    return found or [tensor for tensor in swapped if isinstance(tensor, torch.Tensor)]
+    if found := _registered(module):
+        return list({id(p): p for p in found}.values())
+    swapped = (vars(part).get(name) for part in module.modules() for name in ("weight", "bias"))
+    return [tensor for tensor in swapped if isinstance(tensor, torch.Tensor)]
 
 
 def methods(kind: Any) -> list[str]:
@@ -96,34 +104,35 @@ class Recorder:
     def __init__(self) -> None:
         self.index = Index()
         self.outputs: deque[Output] = deque(maxlen=100_000)
-        self.serials = itertools.count()
+        self.update = Update()
+        """The next one, as far as it is known."""
         self.parameters: dict[int, list[Any]] = {}
         """Of the whole network around each module that has run since the last update."""
         self.optimisers: dict[int, int] = {}
         """The optimiser of each parameter."""
-        self.vectors: dict[str, Any] = {}
+        self.draws = Draws()
         self.derived: Any = WeakIdKeyDictionary()
         self.calls: list[Call] = []
         """The calls under way that were given observations."""
         self.previous: tuple[Sighting, Any] | None = None
-        self.random: Any = None
-        """The state of PyTorch's generator after the last layer that was given no action."""
-        self.sampled = False
-        """Whether numbers were drawn between the actor and the critic that last followed it."""
         self.layers = 0
         self.work = 0.0
         """An estimate of the seconds spent, which is the same in every run."""
+        self.enough = math.inf
+        """The work at which to stop, rather than sit through a rollout for one more update."""
         self.paused = self.ours = False
 
     def around(self, method: Any, module: Any, args: Any, options: Any) -> Any:
+        if self.work >= self.enough:
+            journal.finish()
         inputs = [] if self.paused else _arrays([*args, *options.values()])
         sighting, given = self._sight(inputs) if inputs else (None, None)
         if sighting is None:
             return method(module, *args, **options)
         if given is not None:
             self.calls.append(Call(method, module, args, options, given, sighting))
-        if sighting.actions is not None and self.random is not None:
-            self.sampled, self.random = not self.random.equal(torch.get_rng_state()), None
+            if sighting.actions is None:
+                self.draws.assign(given, 0)  # A buffer may keep them in one tensor with actions.
         self.previous, layers = (sighting, None), self.layers
         # Only the last layer of a Sequential is of use, and that is what it returns.
         self.paused = type(module) is torch.nn.Sequential
@@ -177,19 +186,22 @@ class Recorder:
     def _record(
         self, method: Any, module: Any, sighting: Sighting, result: Any, leaf: bool
     ) -> None:
-        own = parameters(module)
         count, lead = len(sighting.keys), sighting.lead
         self.work += 1e-4
+        if sighting.actions is not None and count > 1 and len(self.calls) == 1:
+            self.note_vectors(count)
+        tensors = _arrays(result)
+        if not leaf and all(tensor in self.derived for tensor in tensors):
+            return  # It passes on what its parts returned.
+        own = parameters(module)
         if own and leaf:
             self.layers += 1
-            if sighting.actions is None and not self.index.world.actions:
-                self.random = torch.get_rng_state()
             self.work += count * sum(p.numel() for p in own) * 1e-10
         network = hash((id(own[0]), id(own[-1]))) if own else 0
         if own and network not in self.parameters:
             self.parameters[network] = self._whole(own[-1]) or own
         name = f"{type(module).__name__}.{method.__name__}"
-        for slot, tensor in enumerate(_arrays(result)):
+        for slot, tensor in enumerate(tensors):
             if not isinstance(tensor, torch.Tensor) or not tensor.is_floating_point():
                 continue
             shape = tuple(tensor.shape)
@@ -203,16 +215,14 @@ class Recorder:
                 journal.note("half precision")
             values, node = _rows(tensor, axes[0], count), tensor.grad_fn
             output = Output(
-                next(self.serials), name, slot, network, sighting.keys, values, sighting.actions,
-                node is not None, self.ours,
+                name, slot, network, sighting.keys, values, sighting.actions,
+                node is not None, self.ours, self.draws.behind(tensor),
             )  # fmt: skip
             self.outputs.append(output)
             if node is not None:
                 call = self.calls[-1] if self.calls else None
-                mark = Mark(output, shape, axes[0], bool(own) and leaf, call)
+                mark = Mark(output, shape, axes[0], leaf, call)
                 node.metadata.setdefault(MARK, {}).setdefault(tensor.output_nr, mark)
-        if sighting.actions is not None and count > 1 and len(self.calls) == 1:
-            self.note_vectors(count)
 
     def _whole(self, member: Any) -> list[Any]:
         """The parameters of the outermost running module that is not an agent with its target."""
@@ -225,18 +235,11 @@ class Recorder:
 
     def note_vectors(self, count: int) -> None:
         """Keep the nearest callers' tensors that have a number for each row."""
-        frame, left = sys._getframe(), 3
-        while frame.f_back and left:
-            frame = frame.f_back
-            if not is_library(frame):
-                left -= 1
-                for name, value in list(frame.f_locals.items()):
-                    if (
-                        isinstance(value, torch.Tensor)
-                        and _arrays(value)
-                        and value.numel() == count
-                    ):
-                        self.vectors[name] = numbers(value).ravel().copy()
+        for frame in itertools.islice(callers(), 3):
+            for name, value in list(frame.f_locals.items()):
+                if isinstance(value, torch.Tensor) and _arrays(value) and value.numel() == count:
+                    vector = numbers(value).ravel().copy()
+                    self.update.vectors[name] = vector, self.draws.behind(value)
 
     def evaluate_finals(self, call: Call) -> None:
         """Repeat a call on the observations at time limits, which a faulty script never does."""
@@ -276,6 +279,6 @@ def around(method: Any, module: Any, args: Any, options: Any) -> Any:
     return RECORDER.around(method, module, args, options)
 
 
-def is_library(frame: Any) -> bool:
-    """Whether a frame belongs to PyTorch or to the recorder."""
-    return str(frame.f_globals.get("__name__")).partition(".")[0] in ("torch", __package__)
+def callers() -> Iterator[Any]:
+    """The running frames outside PyTorch and the recorder, from the innermost."""
+    return frames(lambda module: str(module).partition(".")[0] not in ("torch", __package__))

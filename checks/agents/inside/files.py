@@ -106,7 +106,7 @@ class Mirror:
         return [self.root + "/".join(names[: i + 1]) for i in range(1, len(names))]
 
 
-def _redirected(function: Any, **routes: Callable[[Any], Any]) -> Any:
+def redirected(function: Any, **routes: Callable[[Any], Any]) -> Any:
     """`function`, with each of its first arguments, which `routes` names, sent its way."""
 
     def call(*args: Any, **options: Any) -> Any:
@@ -133,11 +133,11 @@ def install(mirror: Mirror) -> None:
         route = functools.partial(write, keep="w" not in mode) if writes else read
         if options.get("opener"):  # It goes through `os.open`, and may be given a folder.
             return _open(file, mode, *args, **options)
-        return _redirected(_open, file=route)(file, mode, *args, **options)
+        return redirected(_open, file=route)(file, mode, *args, **options)
 
     def open_descriptor(path: Any, flags: int, *args: Any, **options: Any) -> Any:
         route = write if flags & WRITING else read
-        return _redirected(posix.open, path=route)(path, flags, *args, **options)
+        return redirected(posix.open, path=route)(path, flags, *args, **options)
 
     if "shutil" in sys.modules:  # It would remove files through descriptors of the real folders.
         vars(sys.modules["shutil"])["_use_fd_functions"] = False
@@ -153,20 +153,4 @@ def install(mirror: Mirror) -> None:
     }
     for names, route in routes.items():
         for name in filter(functools.partial(hasattr, os), names.split()):
-            setattr(os, name, _redirected(getattr(os, name), **route))
-
-
-def redirect(owner: Any, name: str, position: int, keyword: str, mirror: Mirror) -> None:
-    """Redirect the path that a function hands to native code for writing."""
-    function = getattr(owner, name)
-
-    @functools.wraps(function)
-    def call(*args: Any, **options: Any) -> Any:
-        given = list(args)
-        if keyword in options:
-            options[keyword] = mirror.to_write(options[keyword], keep=False)
-        elif len(given) > position:
-            given[position] = mirror.to_write(given[position], keep=False)
-        return function(*given, **options)
-
-    setattr(owner, name, call)
+            setattr(os, name, redirected(getattr(os, name), **route))

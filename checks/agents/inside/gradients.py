@@ -7,8 +7,9 @@ whatever the weight. The script's own backward pass then runs as it would have.
 from __future__ import annotations
 
 import functools
+import itertools
+import math
 import os
-import sys
 import time
 from collections import defaultdict
 from dataclasses import dataclass, field
@@ -26,6 +27,8 @@ from .startup import wrap_methods
 SECONDS = 6.0
 """The estimated work after which enough has been seen."""
 FEWEST_UPDATES, MOST_IDLE = 40, 400
+FOLLOWED = 24
+"""The updates of a critic through which random draws are followed, which is slow."""
 
 
 @dataclass
@@ -48,10 +51,7 @@ class Head:
 
 def _caller() -> list[str]:
     """The line outside PyTorch that is running. In anomaly mode each node keeps this."""
-    frame = sys._getframe()
-    while frame.f_back and calls.is_library(frame):
-        frame = frame.f_back
-    return [f"{frame.f_code.co_filename}:{frame.f_lineno}"]
+    return [f"{f.f_code.co_filename}:{f.f_lineno}" for f in itertools.islice(calls.callers(), 1)]
 
 
 def _line(node: Any) -> str:
@@ -66,8 +66,7 @@ def _factors(nodes: list[Any]) -> list[float]:
 
 def find_heads(loss: Any) -> tuple[list[Head], list[Any]]:
     """The heads of a loss, and the nodes that lie between."""
-    heads: dict[int, Head] = {}
-    seen = set()
+    heads, seen = [], set()
     stack: list[Any] = [(loss.grad_fn, loss.output_nr, frozenset(), _line(loss.grad_fn), (), False)]
     while stack:
         node, slot, behind, line, squares, logarithmic = stack.pop()
@@ -78,7 +77,7 @@ def find_heads(loss: Any) -> tuple[list[Head], list[Any]]:
         if mark:
             square = len(mark.output.keys) in squares
             head = Head(mark, GradientEdge(node, slot), set(behind), line, square, logarithmic)
-            heads[mark.output.serial] = head
+            heads.append(head)
             if mark.last_layer:
                 continue
             behind |= {head.site}
@@ -88,7 +87,7 @@ def find_heads(loss: Any) -> tuple[list[Head], list[Any]]:
         shape = list(node._input_metadata[slot].shape) if hasattr(node, "_input_metadata") else []
         squares += tuple(n for n in set(shape) if n > 1 and shape.count(n) > 1)
         stack += [(*edge, behind, line, squares, logarithmic) for edge in node.next_functions]
-    return list(heads.values()), [node for node, _ in seen]
+    return heads, [node for node, _ in seen]
 
 
 def _derivative(outputs: list[Any], heads: list[Head], weights: Any, **options: Any) -> Any:
@@ -106,6 +105,7 @@ class Watcher:
     learning: dict[Site, bool] = field(default_factory=dict)
     widths: set[int] = field(default_factory=set)
     random: Any = field(default_factory=lambda: np.random.default_rng(0))
+    has_critic: bool = False
     updates: int = 0
     idle: int = 0
 
@@ -122,16 +122,23 @@ class Watcher:
             if first is not None:
                 sites[head.site].append(head)
         live = [head for members in sites.values() for head in members]
-        slopes: dict[str, float] = {}
-        entries = [e for members in sites.values() for e in self._measure(members, live, slopes)]
-        measured = {entry.serial for entry in entries}
-        trained = [head.mark for head in live if head.mark.output.serial in measured]
+        update = recorder.update
+        update.gradients, update.couplings = {}, {}
+        for site, members in sites.items():
+            if (gradients := self._measure(members, live)) and site not in self.policies:
+                update.gradients[site] = gradients
+        trained = [head.mark for head in live if head.site in update.gradients]
+        self.has_critic |= any(mark.output.actions is not None for mark in trained)
         self.widths |= {mark.output.values.shape[1] for mark in trained}
         if self.updates < FEWEST_UPDATES:
             for call in {id(m.call): m.call for m in trained[-64:] if m.call}.values():
                 recorder.evaluate_finals(call)
-        self._write(entries, slopes, trained, _factors(nodes))
-        self.count(bool(entries))
+        if trained and trained[0].output.actions is not None:
+            recorder.note_vectors(len(trained[0].output.keys))
+        if self.widths:
+            update.factors = _factors(nodes)
+            self._write(update)
+        self.count(bool(trained))
 
     def _learns(self, head: Head) -> bool:
         """A gradient does no harm in a target network that no optimiser holds."""
@@ -140,17 +147,15 @@ class Watcher:
             self.learning[head.site] = not optimisers or bool(self._owners(head) & optimisers)
         return self.learning[head.site]
 
-    def _measure(
-        self, members: list[Head], live: list[Head], slopes: dict[str, float]
-    ) -> list[Any]:
+    def _measure(self, members: list[Head], live: list[Head]) -> list[Gradient]:
         """The derivatives at the outputs of one site."""
         actions = self.recorder.index.world.actions
         width = members[0].mark.output.values.shape[1]
         is_law = bool(actions) and width >= 2 * actions
         curved = [head for head in members if head.first.requires_grad]
-        entries: list[Any] = []
+        gradients = []
         if curved and (self.updates < FEWEST_UPDATES or self.updates % 16 == 0):
-            entries += self._couplings(curved, live, is_law)
+            self._couple(curved, live, is_law)
         # Powers of two divide exactly. They differ, since a softmax ignores a common shift.
         directions = [self.random.choice([1.0, 2.0], head.mark.shape) for head in curved]
         weights = [torch.as_tensor(d).to(h.first) for d, h in zip(directions, curved, strict=True)]
@@ -164,21 +169,22 @@ class Watcher:
             elif is_law and first.any():
                 rest = np.zeros_like(first), np.ones(first.shape, np.int8)
             else:
-                slopes[f"{head.site[0]}[{head.site[1]}]"] = float(first.mean())
-                if self.recorder.sampled and mark.output.actions is not None:
+                self.recorder.update.slopes[mark.output.name] = float(first.mean())
+                if mark.output.draws and mark.output.actions is not None:
                     journal.note("stochastic actor")
                 continue
-            serial = mark.output.serial
-            entries.append(Gradient(serial, first, *rest, head.behind, head.line, head.square))
+            gradients.append(
+                Gradient(mark.output, first, *rest, head.behind, head.line, head.square)
+            )
             self.recorder.work += first.size * (3e-6 if is_law else 2e-6)
-        return [] if members[0].site in self.policies else entries
+        return gradients
 
-    def _couplings(self, members: list[Head], live: list[Head], is_law: bool) -> list[Coupling]:
+    def _couple(self, members: list[Head], live: list[Head], is_law: bool) -> None:
         """One column of the Hessian, which in a regression on a fixed target has one entry."""
         head = members[self.random.integers(len(members))]
         moved = np.flatnonzero(calls.numbers(head.first))
         if not len(moved):
-            return []
+            return
         unit = torch.zeros(head.mark.shape).to(head.first)
         unit.view(-1)[self.random.choice(moved)] = 1
         (row,), (column,) = np.nonzero(head.mark.rows(unit))
@@ -198,7 +204,8 @@ class Watcher:
             if rows and self._owners(peer) & self._owners(head):
                 others += [(int(keys[i]), float(max(firsts[i], key=abs))) for i in rows]
         key = int(head.mark.output.keys[row])
-        return [Coupling(head.mark.output.serial, key, others, self._meets_policy(members, live))]
+        coupling = Coupling(key, others, self._meets_policy(members, live))
+        self.recorder.update.couplings[head.site] = coupling
 
     def _meets_policy(self, members: list[Head], live: list[Head]) -> bool:
         """Whether a state's value is part of a discrete policy's loss."""
@@ -224,34 +231,18 @@ class Watcher:
                 stack += [following for following, _ in node.next_functions]
         return owners
 
-    def _write(
-        self,
-        entries: list[Any],
-        slopes: dict[str, float],
-        trained: list[Mark],
-        factors: list[float],
-    ) -> None:
+    def _write(self, update: Update) -> None:
         recorder = self.recorder
-        if not self.widths:
-            return
-        for mark in trained[:1]:
-            if mark.output.actions is not None:
-                recorder.note_vectors(len(mark.output.keys))
-        outputs = [o for o in recorder.outputs if o.values.shape[1] in self.widths]
-        samples: dict[int, Any] = {}
-        weights = {}
-        for network in {output.network for output in outputs}:
-            parameters = recorder.parameters[network]
-            for p in parameters:
-                if id(p) not in samples:
-                    samples[id(p)] = calls.numbers(p).ravel()[:: max(1, p.numel() // 8)][:8].copy()
-            weights[network] = [samples[id(p)] for p in parameters]
+        update.outputs = [o for o in recorder.outputs if o.values.shape[1] in self.widths]
+        for network in {output.network for output in update.outputs}:
+            arrays = (calls.numbers(p).ravel() for p in recorder.parameters[network])
+            update.weights[network] = [p[:: max(1, p.size // 8)][:8].copy() for p in arrays]
         batches = (o for o in recorder.outputs if o.actions is None and len(o.keys) > 1)
-        actors = {o.keys.tobytes(): o.with_graph for o in batches}
-        update = Update(time.monotonic_ns(), weights, slopes, recorder.vectors, actors, factors)
-        journal.write(f"learner-{os.getpid()}", *outputs, *entries, update)
+        update.actors = {o.keys.tobytes(): o.with_graph for o in batches}
+        update.time = time.monotonic_ns()
+        journal.write(f"learner-{os.getpid()}", update)
         recorder.outputs.clear()
-        recorder.parameters, recorder.vectors = {}, {}
+        recorder.parameters, recorder.update = {}, Update()
 
     def count(self, measured: bool) -> None:
         if not measured:
@@ -266,12 +257,13 @@ class Watcher:
         self.updates += 1
         self.recorder.work += 1.5e-3
         settings = journal.settings()
-        share = min(self.recorder.work / SECONDS, self.updates / FEWEST_UPDATES)
-        if settings["updates"]:
-            share = self.updates / settings["updates"]
+        share = self.updates / (settings["updates"] or FEWEST_UPDATES)
         if settings["period"]:
             needed = settings["period"] + min(settings["period"], 500) + 3
             share = min(share, self.updates / needed / self._passes())
+        if not settings["updates"]:
+            self.recorder.enough = SECONDS if share >= 1 else math.inf
+            share = min(share, self.recorder.work / SECONDS)
         if self.updates % 20 == 1:
             journal.progress(share, f"{self.updates:,} updates")
         if share >= 1:
@@ -296,7 +288,8 @@ def install(library: Any) -> None:
     settings = journal.settings()
     if "main" in settings:
         torch.manual_seed(settings["seed"])
-    files.redirect(torch, "save", 1, "f", files.Mirror(settings["scratch"]))
+    overwrite = functools.partial(files.Mirror(settings["scratch"]).to_write, keep=False)
+    torch.save = files.redirected(torch.save, obj=lambda saved: saved, f=overwrite)
     recorder = calls.RECORDER
     watcher = Watcher(recorder)
     wrap_methods(torch.nn.Module, calls.methods, calls.around)
@@ -309,8 +302,9 @@ def install(library: Any) -> None:
     load = torch.nn.Module.load_state_dict
 
     @functools.wraps(backward)
-    def watched_backward(tensors: Any, *args: Any, **options: Any) -> Any:
+    def watched_backward(tensors: Any, *args: Any, **options: Any) -> None:
         twins.stop()
+        recorder.draws.pause()  # Gradients would carry the draws into the parameters.
         losses = [tensors] if isinstance(tensors, torch.Tensor) else list(tensors)
         if all(getattr(loss, "grad_fn", None) and loss.numel() == 1 for loss in losses):
             try:
@@ -321,7 +315,10 @@ def install(library: Any) -> None:
                 watcher.count(False)
         else:
             watcher.count(False)
-        return backward(tensors, *args, **options)
+        try:
+            backward(tensors, *args, **options)
+        finally:
+            recorder.draws.resume(watcher.has_critic and watcher.updates < FOLLOWED)
 
     @functools.wraps(add_group)
     def watched_group(optimiser: Any, param_group: Any) -> None:

@@ -11,6 +11,7 @@ import os
 import pickle
 import time
 from collections.abc import Iterator
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple, NoReturn
 
 VARIABLE = "TDCHECK_WATCH"
@@ -29,6 +30,10 @@ class World(NamedTuple):
     fixed: bool
     """Whether states recur, each with its own fixed outcome."""
 
+    def is_action(self, width: int) -> bool:
+        """Whether so many numbers may be an action, or its one-hot code."""
+        return width > 0 and width in (self.action_size, self.actions)
+
 
 class Step(NamedTuple):
     """What a step returned to the script, or a reset if `action` is None."""
@@ -46,7 +51,6 @@ class Step(NamedTuple):
 class Output(NamedTuple):
     """What a network returned for some observations, with one row for each."""
 
-    serial: int
     method: str
     slot: int
     """Its place among the tensors that the method returned."""
@@ -58,16 +62,22 @@ class Output(NamedTuple):
     with_graph: bool
     ours: bool
     """Whether the recorder asked for it, and not the script."""
+    draws: int
+    """The random draws that it was computed from, a bit for each, or 0 if none was followed."""
 
     @property
     def site(self) -> Site:
         return self.method, self.slot, self.network
 
+    @property
+    def name(self) -> str:
+        return f"{self.method}[{self.slot}]"
+
 
 class Gradient(NamedTuple):
     """The derivatives of a loss with respect to an `Output`."""
 
-    serial: int
+    output: Output
     first: Any
     second: Any
     """The Hessian times `direction`."""
@@ -82,27 +92,30 @@ class Gradient(NamedTuple):
 class Coupling(NamedTuple):
     """The other trained rows on which one row's gradient depends."""
 
-    serial: int
     key: int
     others: list[tuple[int, float]]
     """The key of each, and the gradient that it got."""
-    with_policy: bool = False
+    with_policy: bool
     """Whether the gradient of a state's value depends on the logarithms of a policy."""
 
 
-class Update(NamedTuple):
-    """A backward pass. The entries since the last one belong to it."""
+@dataclass
+class Update:
+    """A backward pass, and what the networks returned since the one before."""
 
-    time: int
-    weights: dict[int, list[Any]]
+    time: int = 0
+    outputs: list[Output] = field(default_factory=list)
+    gradients: dict[Site, list[Gradient]] = field(default_factory=dict)
+    couplings: dict[Site, Coupling] = field(default_factory=dict)
+    weights: dict[int, list[Any]] = field(default_factory=dict)
     """For each network that ran, the first numbers of each parameter."""
-    slopes: dict[str, float]
+    slopes: dict[str, float] = field(default_factory=dict)
     """The mean gradient of outputs in which the loss is linear."""
-    vectors: dict[str, Any]
-    """Tensors with a number for each row, among which may be log-probabilities."""
-    actors: dict[bytes, bool]
+    vectors: dict[str, tuple[Any, int]] = field(default_factory=dict)
+    """Tensors with a number for each row, and their draws. Among them may be log-probabilities."""
+    actors: dict[bytes, bool] = field(default_factory=dict)
     """The keys of each batch that a network got with no actions, and whether it kept a graph."""
-    factors: list[float]
+    factors: list[float] = field(default_factory=list)
     """The single numbers that multiply parts of the loss, among which may be SAC's α."""
 
 
@@ -120,14 +133,6 @@ class Change(NamedTuple):
     line: str
 
 
-class Note(NamedTuple):
-    topic: str
-    value: Any
-
-
-KINDS = {k.__name__: k for k in (World, Step, Output, Gradient, Coupling, Update, Change, Note)}
-
-
 @functools.cache
 def settings() -> dict[str, Any]:
     return dict(json.loads(os.environ[VARIABLE]))
@@ -142,32 +147,35 @@ def _descriptor(name: str) -> int:
     return os.open(path(name), os.O_WRONLY | os.O_CREAT | os.O_APPEND)
 
 
-def write(name: str, *entries: tuple[Any, ...]) -> None:
-    """Append in one piece. Entries are plain tuples, as this package has two names."""
-    data = pickle.dumps([(type(entry).__name__, *entry) for entry in entries], protocol=4)
-    os.write(_descriptor(name), len(data).to_bytes(8, "big") + data)
+def write(name: str, entry: Any = None) -> None:
+    """Append in one piece, since several processes may share a file."""
+    os.write(_descriptor(name), pickle.dumps(entry, protocol=4))
+
+
+class _Reader(pickle.Unpickler):
+    def find_class(self, module: str, name: str) -> Any:
+        """This module has one name in the script's processes, and another in tdcheck's."""
+        return super().find_class(__name__ if module.endswith(".journal") else module, name)
 
 
 def read(file: Any) -> Iterator[Any]:
     """The entries from a binary file's position on. It stops before one that is half written."""
     while True:
-        start, head = file.tell(), file.read(8)
-        size = int.from_bytes(head, "big")
-        data = file.read(size) if len(head) == 8 else b""
-        if not data or len(data) < size:
+        start = file.tell()
+        try:
+            yield _Reader(file).load()
+        except (EOFError, pickle.UnpicklingError):
             file.seek(start)
             return
-        for kind, *fields in pickle.loads(data):
-            yield KINDS[kind](*fields)
 
 
 @functools.cache
 def note(topic: str, value: Any = None) -> None:
-    write("notes", Note(topic, value))
+    write("notes", (topic, value))
 
 
 def progress(share: float, doing: str) -> None:
-    write("progress", Note(doing, share))
+    write("progress", (doing, share))
 
 
 def finish() -> NoReturn:

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import functools
 import hashlib
 import math
-import os
+import posix
 import time
 from collections import defaultdict, deque
 from collections.abc import Mapping
@@ -18,6 +19,7 @@ from .journal import BLANK, UNKNOWN, Step, World
 LARGEST = 1024
 """A larger observation is an image, known by sums that transposing it does not change."""
 BUCKET = 1e-4
+Shape = tuple[int, ...]
 
 
 def leaves(value: Any) -> list[Any]:
@@ -65,11 +67,25 @@ class Sighting(NamedTuple):
     """Observations in an array."""
 
     keys: Any
-    lead: tuple[int, ...]
+    lead: Shape
     """The axes that count the rows."""
     columns: slice
     actions: Any
     """The rest of each row, if that is as wide as an action."""
+
+
+@functools.lru_cache(maxsize=1024)
+def _layouts(shape: Shape, sizes: tuple[int, ...], world: World) -> list[tuple[Shape, int]]:
+    """The leading axes and the size of an observation, for each way to read a shape."""
+    found = []
+    for axis in range(len(shape) + 1):
+        width = math.prod(shape[axis:])
+        for size in sizes:
+            with_action = world.is_action(width - size)
+            stacked = 1 < size <= LARGEST and width in range(size, 9 * size, size)
+            if width == size or (axis == len(shape) - 1 and (with_action or stacked)):
+                found.append((shape[:axis], size))
+    return sorted(found, key=lambda layout: (-layout[1], -len(layout[0])))
 
 
 class Index:
@@ -85,9 +101,12 @@ class Index:
         """For an observation from which a step met a time limit, the form of the last one."""
         self.world = World(0, 0, False)
         self.scaling = Scaling(self)
+        self.recent: dict[tuple[Any, ...], Sighting | None] = {}
+        """What was found since the last refresh. A network hands one input down many methods."""
 
     def refresh(self) -> None:
-        for name in os.listdir(journal.path("")):
+        self.recent.clear()
+        for name in posix.listdir(journal.path("")):
             if name.startswith("env-") and name not in self.files:
                 self.files[name] = open(journal.path(name), "rb")  # noqa: SIM115
         for name, file in self.files.items():
@@ -102,39 +121,27 @@ class Index:
                     self.finals[self.latest[name].key] = entry.forms[0]
                 self.latest[name] = entry
 
-    def may_hold(self, shape: tuple[int, ...]) -> bool:
-        return not self.keys or bool(self._layouts(shape))
-
-    def _layouts(self, shape: tuple[int, ...]) -> list[tuple[tuple[int, ...], int]]:
-        """The leading axes and the size of an observation, for each way to read a shape."""
-        found = []
-        for axis in range(len(shape) + 1):
-            width = math.prod(shape[axis:])
-            for size in self.keys:
-                with_action = width - size in (self.world.action_size, self.world.actions)
-                stacked = 1 < size <= LARGEST and width in range(size, 9 * size, size)
-                if width == size or (axis == len(shape) - 1 and (with_action or stacked)):
-                    found.append((shape[:axis], size))
-        return sorted(found, key=lambda layout: (-layout[1], -len(layout[0])))
+    def may_hold(self, shape: Shape) -> bool:
+        return not self.keys or bool(_layouts(shape, tuple(self.keys), self.world))
 
     def find(self, array: Any) -> Sighting | None:
-        layouts = self._layouts(array.shape) if array.size else []
+        content = array.shape, array.dtype, hash(array.tobytes())
+        if content not in self.recent:
+            self.recent[content] = self._search(array)
+        return self.recent[content]
+
+    def _search(self, array: Any) -> Sighting | None:
+        layouts = _layouts(array.shape, tuple(self.keys), self.world) if array.size else []
         for lead, size in layouts:
             rows = array.reshape(math.prod(lead), -1)
             width = rows.shape[1]
-            ends = (
-                [slice(0, size), slice(width - size, width)] if width > size else [slice(0, size)]
-            )
+            ends = [slice(start, start + size) for start in sorted({0, width - size})]
             sample = rows[:: max(1, len(rows) // 4)]
             times = [max(self.born.get(k, 0) for k in self._look(sample[:, end])) for end in ends]
             if max(times):
                 columns = ends[times.index(max(times))]  # In a stack, the newest frame.
-                rest = np.delete(rows, columns, axis=1)
-                acted = rest.shape[1] and rest.shape[1] in (
-                    self.world.action_size,
-                    self.world.actions,
-                )
-                actions = rest if acted and min(times) == 0 else None
+                acted = self.world.is_action(width - size) and min(times) == 0
+                actions = np.delete(rows, columns, axis=1) if acted else None
                 return Sighting(np.array(self._look(rows[:, columns])), lead, columns, actions)
         return None
 

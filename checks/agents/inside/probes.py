@@ -6,7 +6,7 @@ import copy
 import itertools
 import multiprocessing
 import os
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from gymnasium import spaces
@@ -17,14 +17,9 @@ LONGEST, STRETCHED = 12, 190
 """A script that counts episodes may need some long ones to get through its warm-up."""
 ENDINGS = ((True, False), (False, True), (True, False), (False, True), (True, True))
 """Terminated and truncated, for the episodes in turn."""
+Response = tuple[Any, float, bool, bool]
+"""An observation, a reward, terminated and truncated."""
 _count = itertools.count()
-
-
-class Response(NamedTuple):
-    observation: Any
-    reward: float
-    terminated: bool
-    truncated: bool
 
 
 def is_finite(space: Any) -> bool:
@@ -87,7 +82,7 @@ class Fresh:
         return self.observe()
 
     def step(self, action: Any) -> Response:
-        return Response(self.observe(), self.reward(), *self.flags())
+        return self.observe(), self.reward(), *self.flags()
 
     def observe(self) -> Any:
         return draw(self.env.observation_space, self.random)
@@ -153,7 +148,7 @@ class Real(Fresh):
             terminated, truncated, self.left = False, False, 100  # Let it find a real end.
             self.ending = (False, True)
         flags = bool(terminated or ended), bool(truncated or cut)
-        return Response(observation, small_reward(self.random), *flags)
+        return observation, small_reward(self.random), *flags
 
 
 class Fixed:
@@ -183,7 +178,7 @@ class Fixed:
         column = int(np.sum(action)) % 32 if self.at in self.single else 0
         reward = self.rewards[self.at][column]
         self.at, terminated, truncated = self.outcomes[self.at]
-        return Response(copy.deepcopy(self.states[self.at]), reward, terminated, truncated)
+        return copy.deepcopy(self.states[self.at]), reward, terminated, truncated
 
 
 def _some_states(space: Any) -> list[Any]:

@@ -9,7 +9,7 @@ import os
 import random
 import socket
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from . import files, journal
@@ -58,16 +58,20 @@ def _seed_numpy(library: Any) -> None:
     library.bit_generator.randbits = random.Random(seed).getrandbits
 
 
-def _bypass_normaliser(library: Any) -> None:
-    """Stable-Baselines3 normalises above the probes' log, so it is made to pass things on."""
+def bypass(kind: Any, method: str, instead: Any = lambda self, given: given) -> None:
+    """Make a vector wrapper that normalises pass things on, since it lies above the probes' log."""
 
-    def unchanged(self: Any, value: Any) -> Any:
-        journal.note("bypassed", "VecNormalize")
-        return value
+    def noted(self: Any, given: Any) -> Any:
+        journal.note("bypassed", f"the vector wrapper {kind.__name__}")
+        return instead(self, given)
 
+    setattr(kind, method, noted)
+
+
+def _bypass_baselines(library: Any) -> None:
     name_instances(library.VecEnvWrapper)
-    for name in "normalize_obs", "normalize_reward", "unnormalize_obs", "unnormalize_reward":
-        setattr(library.VecNormalize, name, unchanged)
+    for method in "normalize_obs", "normalize_reward", "unnormalize_obs", "unnormalize_reward":
+        bypass(library.VecNormalize, method)
 
 
 def name_instances(base: Any) -> None:
@@ -109,13 +113,22 @@ def start() -> None:
     changes = {
         "gymnasium": _install("wrappers"),
         "torch": _install("gradients"),
-        "stable_baselines3.common.vec_env.vec_normalize": _bypass_normaliser,
+        "stable_baselines3.common.vec_env.vec_normalize": _bypass_baselines,
         "wandb": _disable_wandb,
         "mlflow": _keep_mlflow_local,
     } | dict.fromkeys(("jax", "tensorflow", "gym"), _mention)
     if "main" in settings:
         changes["numpy.random"] = _seed_numpy
     sys.meta_path.insert(0, AfterImport(changes))
+
+
+def frames(wanted: Callable[[Any], bool]) -> Iterator[Any]:
+    """The running frames whose module's name is wanted, from the innermost."""
+    frame: Any = sys._getframe()
+    while frame:
+        if wanted(frame.f_globals.get("__name__")):
+            yield frame
+        frame = frame.f_back
 
 
 def wrap_methods(base: Any, names: Callable[[Any], list[str]], around: Any) -> None:

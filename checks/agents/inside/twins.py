@@ -13,7 +13,6 @@ import random
 import signal
 import sys
 import types
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
@@ -21,6 +20,7 @@ from typing import Any
 import numpy as np
 
 from . import journal
+from .startup import frames
 
 STEPS, MOST_CELLS, NUDGE = 800, 4_000_000, 0.25
 NUMBERS = (int, float, np.floating, np.integer)
@@ -165,7 +165,7 @@ def _trace(tables: dict[str, Any]) -> None:
         return on_line
 
     if not _state.sent.keys() <= _state.lines.keys():
-        for frame in _frames():
+        for frame in frames(_is_users):
             frame.f_trace = on_line
         sys.settrace(on_line)
 
@@ -174,14 +174,6 @@ def _is_users(module: Any) -> bool:
     package = str(module).partition(".")[0]
     libraries = ("gymnasium", "numpy", "torch", "tqdm", "matplotlib", __package__)
     return package not in libraries and package not in sys.stdlib_module_names
-
-
-def _frames() -> Iterator[Any]:
-    frame: Any = sys._getframe()
-    while frame:
-        if _is_users(frame.f_globals.get("__name__")):
-            yield frame
-        frame = frame.f_back
 
 
 def _look() -> tuple[dict[str, Any], dict[str, float]]:
@@ -203,7 +195,7 @@ def _look() -> tuple[dict[str, Any], dict[str, float]]:
                 for part, member in _members(value):
                     visit(f"{name}.{part}", member, depth - 1)
 
-    for frame in reversed(list(_frames())):
+    for frame in reversed(list(frames(_is_users))):
         scope = "" if frame.f_locals is frame.f_globals else f"{frame.f_code.co_name}."
         for prefix, variables in ("", frame.f_globals), (scope, frame.f_locals):
             for name, value in list(variables.items()):

@@ -17,7 +17,7 @@ from gymnasium import spaces
 
 from . import journal, observations, probes, twins
 from .journal import Step
-from .startup import name_instances, wrap_methods
+from .startup import bypass, name_instances, wrap_methods
 
 ATTRIBUTE = "_tdcheck_probe"
 
@@ -141,20 +141,6 @@ def _around(method: Any, wrapper: Any, args: Any, options: Any) -> Any:
     return probe.through(method, wrapper, args, options)
 
 
-def _bypass(kind: Any, **methods: Any) -> None:
-    """Make a vector wrapper that normalises pass things on, since it lies above the log."""
-
-    def noted(method: Any) -> Any:
-        def call(self: Any, value: Any) -> Any:
-            journal.note("bypassed", f"the vector wrapper {kind.__name__}")
-            return method(self, value)
-
-        return call
-
-    for name, method in methods.items():
-        setattr(kind, name, noted(method))
-
-
 def install(gymnasium: Any) -> None:
     registration = gymnasium.envs.registration
     real_make = registration.make
@@ -180,8 +166,8 @@ def install(gymnasium: Any) -> None:
         from gymnasium.wrappers import vector
 
         name_instances(gymnasium.vector.VectorWrapper)
-        _bypass(vector.NormalizeObservation, observations=lambda self, given: given)
-        _bypass(vector.NormalizeReward, step=lambda self, actions: self.env.step(actions))
+        bypass(vector.NormalizeObservation, "observations")
+        bypass(vector.NormalizeReward, "step", lambda self, actions: self.env.step(actions))
 
 
 def _with_single_envs(make_vec: Any) -> Any:

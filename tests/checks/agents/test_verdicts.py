@@ -38,6 +38,7 @@ def test_a_right_script_holds(case):
         "dict_table sarsa traces keep-traces",
         "replay 3-step no-flush",
         "critics both-follow-first",
+        "critics sac acts-again",
         "laws quantiles time-limit",
     ],
 )

@@ -37,7 +37,9 @@ def act(s):
     mean, spread = actor(s).chunk(2, -1)
     normal = torch.distributions.Normal(mean, spread.clamp(-3, 1).exp())
     raw = normal.rsample() if on("sac") else mean
-    return 2 * raw.tanh(), (normal.log_prob(raw) - (1 - raw.tanh() ** 2 + 1e-6).log()).sum(-1)
+    action, raw = 2 * raw.tanh(), normal.sample() if on("scores-another") else raw
+    raw = mean if on("scores-mean") else raw
+    return action, (normal.log_prob(raw) - (1 - raw.tanh() ** 2 + 1e-6).log()).sum(-1)
 
 
 def alpha():
@@ -53,7 +55,9 @@ def descend(optimiser, loss):
 def learn(s, a, r, s2, done):
     with torch.no_grad():
         a2, log_prob = act(s if on("early-choice") else s2)
-        a2 = (a2 + 0.1 * torch.randn_like(a2)).clamp(-2, 2)
+        a2 = act(s2)[0] if on("acts-again") else a2
+        if on("smoothed") or not on("sac"):
+            a2 = (a2 + 0.1 * torch.randn_like(a2)).clamp(-2, 2)
         both = torch.stack(values(targets, s2, a if on("same-action") else a2))
         if on("online-twin"):
             both[1] = values(critics, s2, a2)[1]
