@@ -13,6 +13,7 @@ from tdcheck.checks.evidence.explain.excerpts import Excerpt
 from tdcheck.checks.evidence.explain.literals import literal
 from tdcheck.checks.evidence.explain.scripts import script
 from tdcheck.theory import InputError, Normal, load, state_chain
+from tests.checks.convergence.conftest import one_trial_of_advice  # noqa: F401
 
 OWN = Path(__file__).parents[2] / "examples" / "own_claims.py"
 MINE = '''

@@ -33,16 +33,31 @@ def test_correct_code_passes_and_no_stand_in_passes_for_the_run(algorithm, setti
     assert (part.status, words in part.reason, known) == ("passed", True, {}), part.reason
 
 
-@pytest.mark.parametrize(("algorithm", "settings", "words"), CASES)
-def test_targets_a_tenth_too_small_are_caught(monkeypatch, algorithm, settings, words):
+def miscompile(monkeypatch, **factors):
     def world_of(setup, laws):
         world = sources.world_of(setup, laws)
-        world.outcomes["reward"] *= 0.9
-        world.outcomes["discount"] *= 0.9
+        for name, factor in factors.items():
+            world.outcomes[name] *= factor
         return world
 
     monkeypatch.setattr("tdcheck.algorithms.compiled.learner.world_of", world_of)
+
+
+@pytest.mark.parametrize(("algorithm", "settings", "words"), CASES)
+def test_targets_a_tenth_too_small_are_caught(monkeypatch, algorithm, settings, words):
+    miscompile(monkeypatch, reward=0.9, discount=0.9)
     assert law_of(algorithm, settings)[0].status == "failed"
+
+
+@pytest.mark.parametrize("factor", [0.97, 1.03])
+@pytest.mark.parametrize(("algorithm", "settings", "words"), CASES[:-1])
+def test_a_companion_refutes_a_discount_off_by_three_percent(
+    monkeypatch, algorithm, settings, words, factor
+):
+    miscompile(monkeypatch, discount=factor)
+    part, _ = law_of(algorithm, settings)
+    assert part.status == "failed"
+    assert part.reason.startswith("On a companion run") and words in part.reason
 
 
 def shrunk_td(U, window, constants, target):

@@ -38,9 +38,11 @@ def test_every_algorithm_agrees_and_comes_closer(name, source):
     assert run.weighted_error < run.checkpoints[0].error.median / 2
 
 
-def test_results_do_not_depend_on_the_number_of_workers():
+def test_results_do_not_depend_on_the_number_of_workers(monkeypatch):
+    monkeypatch.setattr("tdcheck.checks.convergence.jobs.BLOCK_REPLICAS", 3)
+
     def result(jobs):
-        found = converge(SMALL, ["td", "qtd"], atoms=3, steps=2**19, replicas=20, jobs=jobs)
+        found = converge(SMALL, ["td", "qtd"], atoms=3, steps=2**12, replicas=20, jobs=jobs)
         return found.model_dump(exclude={"meta"})
 
     assert result(1) == result(3)
