@@ -41,7 +41,7 @@ class Distance:
     def by_row(self, tables: Array) -> Array:
         with np.errstate(all="ignore"):
             sizes = self.size(self.estimates(tables) - self.centre)
-            return np.nan_to_num(sizes, nan=np.inf, posinf=np.inf)
+            return np.fmin(sizes, np.inf)  # NaN becomes infinite.
 
     def __call__(self, tables: Array, updates: int = 0) -> Array:
         return self.by_row(tables)[:, self.rows].max(axis=1)

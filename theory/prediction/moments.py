@@ -10,7 +10,7 @@ from math import floor, inf, log, log2
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import block_diag, solve_triangular
+from scipy.linalg import blas, block_diag, solve_triangular
 
 from tdcheck.theory.prediction import gains
 from tdcheck.theory.prediction.recursions import Array, Local, Recursion, independent, require_size
@@ -197,19 +197,27 @@ def _cross(update: _Update, covariance: Array, length: int, fall: float) -> tupl
     """
     shift, matrix, noise = update
     span, reach, identity = length, np.abs(matrix).sum(axis=1).max(), np.eye(len(shift))
-    while span > 1 and span * reach > 1 / 8:
+    while span > 1 and span * reach > min(1, (length * reach) ** 0.5 / 4):
         span //= 2
-    # So few updates change little, and the binomial series of (I + M)^span may be cut short.
-    middle = identity + (span - 1) / 2 * matrix
+    # The implicit midpoint rule for so few updates. The law that they settle at is kept exactly.
+    middle = np.linalg.inv(identity - (span - 1) / 2 * matrix)
     change, shift = span * matrix @ middle, span * middle @ shift
-    noise = span * middle @ noise @ middle.T
+    noise = span * _transformed(noise, middle)
     if fall:
         noise *= np.expm1(fall * span / length) / np.expm1(fall) * length / span
     power = identity + change
     while span < length and np.abs(power).max() > 1e-8:
-        noise += np.exp(fall * span / length) * (power @ noise @ power.T)
+        noise += np.exp(fall * span / length) * _transformed(noise, power)
         shift += power @ shift
         change += power @ change  # Squaring `power` itself would round slow modes away.
         change[np.abs(change) < 1e-60] = 0  # Products of tiny floats are very slow.
         power, span = identity + change, 2 * span
-    return shift, power @ covariance @ power.T, noise
+    return shift, _transformed(covariance, power), noise
+
+
+def _transformed(covariance: Array, matrix: Array) -> Array:
+    """matrix·covariance·matrixᵀ, from one triangle of the covariance: a quarter less work."""
+    triangle = covariance.copy()
+    np.fill_diagonal(triangle, covariance.diagonal() / 2)
+    half = matrix @ blas.dtrmm(1, triangle.T, matrix.T)
+    return half + half.T
