@@ -65,8 +65,12 @@ def _divisor(number: Any) -> Any:
     return Fraction(number) if type(number) is int else number
 
 
+def _printable(number: Any) -> Any:
+    return float(number) if type(number) is Fraction else number
+
+
 class _ExactArithmetic(ast.NodeTransformer):
-    """Makes fractions of what Python would make floats: 0.1, and 1 / 3."""
+    """Makes fractions of what Python would make floats, 0.1 and 1 / 3. They print as floats do."""
 
     def visit(self, node: ast.AST) -> Any:
         self.generic_visit(node)
@@ -77,6 +81,8 @@ class _ExactArithmetic(ast.NodeTransformer):
                 node.right = self._through("__divisor__", node.right)
             case ast.AugAssign(op=ast.Div()):
                 node.value = self._through("__divisor__", node.value)
+            case ast.FormattedValue(format_spec=ast.JoinedStr()):
+                node.value = self._through("__printable__", node.value)
         return node
 
     def _through(self, function: str, node: ast.expr) -> ast.expr:
@@ -93,6 +99,7 @@ def answers_in(file: str | Path, names: Sequence[str]) -> dict[str, Any]:
     except (SyntaxError, UnicodeError):
         raise InputError(f"{file} is not Python in UTF-8; save it as that") from None
     namespace = {"__name__": "sheet", "__decimal__": _decimal, "__divisor__": _divisor}
+    namespace["__printable__"] = _printable
     failures: dict[str, AnswerError] = {}
     start = 0
     for cell in CELL.split(text):

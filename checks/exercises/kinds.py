@@ -7,10 +7,14 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any, ClassVar
 
+import numpy as np
+from hypothesis import assume
+
 from tdcheck.checks.counterexamples import witnesses
 from tdcheck.checks.counterexamples.comparisons import Comparison, equal, leaves, plain, written
 from tdcheck.checks.evidence.trials import Trial
 from tdcheck.checks.exercises.answers import AnswerError, answer_of
+from tdcheck.checks.exercises.extremes import extreme
 from tdcheck.checks.exercises.records import Verdict
 from tdcheck.checks.proofs.proving import Inputs, prove
 from tdcheck.checks.proofs.rules import BUDGET
@@ -72,20 +76,36 @@ class RuleToWrite(Exercise):
                 return equal(_like(expected, found), expected, ("yours", "the right value"))
             except (AnswerError, InputError) as error:
                 given = ", ".join(f"{name} = {written(case[name])}" for name in self.inputs)
-                raise type(error)(f"{error}, for {given}") from error
+                raise type(error)(f"{error}, for {given}") from error.__cause__
 
-        def search(count: int) -> Evidence:
-            return Trial(self.name, cases=count).for_all(agrees, "generated cases", self.cases)
+        def agrees_or_overflows(**case: Any) -> Comparison:
+            """A `Fraction` of NumPy's integers has 64 bits, so some extreme cases do not count."""
+            try:
+                with np.errstate(over="raise"):
+                    return agrees(**case)
+            except AnswerError as error:
+                assume(not isinstance(error.__cause__, OverflowError | FloatingPointError))
+                raise
 
-        evidence = search(CASES)
-        if evidence.outcome == "holds":
-            proof = prove(None, agrees, self.proved, self.unknowns, budget=BUDGET)
-            if proof.outcome == "holds":
-                return "right", f"Proved for {self.proved}; exact on {evidence.scope}.", None
-            evidence = proof if proof.witness else search(CASES_WITHOUT_PROOF)
-        if evidence.outcome == "holds":
-            return "right", f"Exact on {evidence.scope}. The prover cannot follow this code.", None
-        return "wrong", "It gives another value on this input.", evidence.witness
+        def search(check: Any, cases: Any, count: int) -> Evidence:
+            return Trial(self.name, cases=count).for_all(check, "generated cases", cases)
+
+        def wrong(evidence: Evidence) -> Finding:
+            return "wrong", "It gives another value on this input.", evidence.witness
+
+        if (small := search(agrees, self.cases, CASES)).witness:
+            return wrong(small)
+        if (proof := prove(None, agrees, self.proved, self.unknowns, budget=BUDGET)).witness:
+            return wrong(proof)
+        is_proved = proof.outcome == "holds"
+        count = CASES if is_proved else CASES_WITHOUT_PROOF
+        if (wide := search(agrees_or_overflows, extreme(self.cases), count)).witness:
+            return wrong(wide)
+        if wide.outcome != "holds":
+            raise InputError(f"it cannot be marked on extreme numbers. {wide.detail}")
+        if is_proved:
+            return "right", f"Proved for {self.proved}; exact on {wide.scope}.", None
+        return "right", f"Exact on {wide.scope}. The prover cannot follow this code.", None
 
 
 def _like(expected: Any, found: Any) -> Any:
@@ -96,8 +116,9 @@ def _like(expected: Any, found: Any) -> Any:
     numbers = found if isinstance(found, list) else [found]
     if any(isinstance(number, float) for number in leaves(found)):
         raise InputError(
-            "only exact numbers can be marked, so write Fraction(1, 3) for 1 / 3, and use no "
-            f"float() or array of floats. It returned {written(found)}"
+            "only exact numbers can be marked. Floats come from float(), from NumPy's mean and "
+            "division of integers, and in a notebook from 1 / 3; use Fraction(1, 3). "
+            f"It returned {written(found)}"
         )
     exact = all(isinstance(number, int | Fraction | Symbolic) for number in numbers)
     if not exact or isinstance(found, list) != listed:

@@ -8,12 +8,15 @@ from hypothesis import strategies as st
 from tdcheck.checks import strategies
 from tdcheck.checks.exercises.kinds import RuleToWrite
 from tdcheck.checks.proofs.proving import Unknowns
-from tdcheck.checks.strategies import Case, cases, discounts, distributions, rationals, step_sizes
+from tdcheck.checks.strategies import Case, cases, discounts, distributions, rationals
 from tdcheck.theory.operators.backups import Row, Table, Transition
 from tdcheck.theory.operators.categorical import categorical
 from tdcheck.theory.operators.control import consistent
 from tdcheck.theory.operators.quantile import quantile_drift
 from tdcheck.theory.operators.values import bellman
+
+SIZES = st.sampled_from([1, 2, 3, 4, 5, 12])
+STEPS = rationals(F(1, 10), 1)
 
 
 def _row(size: int) -> Any:
@@ -22,6 +25,18 @@ def _row(size: int) -> Any:
 
 def _index(items: Row) -> Any:
     return st.integers(0, len(items) - 1)
+
+
+def _discount(s: Unknowns) -> Any:
+    gamma = s.unit("γ")
+    s.assume(gamma < 1)
+    return gamma
+
+
+def _step(s: Unknowns) -> Any:
+    alpha = s.unit("α")
+    s.assume(alpha > 0)
+    return alpha
 
 
 def _mixed(old: Row, target: Row, alpha: F) -> Row:
@@ -39,7 +54,7 @@ def td_update(V: Row, x: int, r: F, y: int | None, gamma: F, alpha: F) -> Row:
 
 def _any_td_update(s: Unknowns) -> Case:
     states = {"V": s.reals("V", 3), "x": s.choice(range(3)), "y": s.choice([0, 1, 2, None])}
-    return states | {"r": s.real("r"), "gamma": s.unit("γ"), "alpha": s.unit("α")}
+    return states | {"r": s.real("r"), "gamma": _discount(s), "alpha": _step(s)}
 
 
 TD_UPDATE = RuleToWrite(
@@ -47,12 +62,12 @@ TD_UPDATE = RuleToWrite(
     "One update of TD",
     td_update,
     cases(
-        V=st.integers(1, 5).flatmap(_row),
+        V=SIZES.flatmap(_row),
         x=lambda case: _index(case["V"]),
         r=rationals(),
         y=lambda case: _index(case["V"]) | st.none(),
         gamma=discounts(),
-        alpha=step_sizes(),
+        alpha=STEPS,
     ),
     _any_td_update,
     "all numbers on 3 states",
@@ -72,7 +87,7 @@ def consistent_target(Q: Table, x: int, a: int, r: F, y: int, gamma: F) -> Any:
 
 def _any_pair(s: Unknowns) -> Case:
     places = {"x": s.choice(range(2)), "a": s.choice(range(3)), "y": s.choice(range(2))}
-    return places | {"Q": s.reals("Q", 2, 3), "r": s.real("r"), "gamma": s.unit("γ")}
+    return places | {"Q": s.reals("Q", 2, 3), "r": s.real("r"), "gamma": _discount(s)}
 
 
 CONSISTENT_TARGET = RuleToWrite(
@@ -80,7 +95,7 @@ CONSISTENT_TARGET = RuleToWrite(
     "From an operator to a sample target",
     consistent_target,
     cases(
-        Q=st.tuples(st.integers(1, 3), st.integers(1, 4)).flatmap(lambda n: strategies.tables(*n)),
+        Q=st.tuples(st.integers(1, 3), SIZES).flatmap(lambda n: strategies.tables(*n)),
         x=lambda case: _index(case["Q"]),
         a=lambda case: _index(case["Q"][0]),
         r=rationals(),
@@ -102,7 +117,7 @@ def categorical_target(atoms: Row, p: Row, r: F, gamma: F) -> Row:
 
 def _any_law(s: Unknowns) -> Case:
     atoms = [F(-1), F(1), F(3)]
-    return {"atoms": atoms, "p": s.distribution("p", 3), "r": s.real("r"), "gamma": s.unit("γ")}
+    return {"atoms": atoms, "p": s.distribution("p", 3), "r": s.real("r"), "gamma": _discount(s)}
 
 
 CATEGORICAL_TARGET = RuleToWrite(
@@ -110,7 +125,7 @@ CATEGORICAL_TARGET = RuleToWrite(
     "The target of CTD",
     categorical_target,
     cases(
-        atoms=strategies.supports().map(list),
+        atoms=strategies.supports(atoms=12).map(list),
         p=lambda case: distributions(len(case["atoms"])),
         r=rationals(),
         gamma=discounts(),
@@ -131,7 +146,7 @@ def quantile_update(theta: Row, following: Row, r: F, gamma: F, alpha: F) -> Row
 
 def _any_locations(s: Unknowns) -> Case:
     rows = {"theta": s.reals("θ", 2), "following": s.reals("θ′", 2)}
-    return rows | {"r": s.real("r"), "gamma": s.unit("γ"), "alpha": s.unit("α")}
+    return rows | {"r": s.real("r"), "gamma": _discount(s), "alpha": _step(s)}
 
 
 QUANTILE_UPDATE = RuleToWrite(
@@ -139,11 +154,11 @@ QUANTILE_UPDATE = RuleToWrite(
     "One update of QTD",
     quantile_update,
     cases(
-        theta=st.integers(1, 5).flatmap(_row),
+        theta=SIZES.flatmap(_row),
         following=lambda case: _row(len(case["theta"])),
         r=rationals(),
         gamma=discounts(),
-        alpha=step_sizes(),
+        alpha=STEPS,
     ),
     _any_locations,
     "all numbers with 2 locations",

@@ -27,6 +27,7 @@ HEADER = """\
 # Keep the names of the functions, and the lines that begin with `# %%`.
 # Marking is exact. In this file it reads 0.1 and 1 / 3 as fractions; in a notebook, write
 # Fraction(1, 3) in a rule. Use lists, and no arrays of floats.
+# A rule is given 0 <= gamma < 1 and 0 < alpha <= 1. Its other numbers may have any size.
 #
 # To break a statement, give an input that meets its hypotheses but not its conclusion.
 # A law is a list of (value, probability), as in [(0, 1 / 4), (2, 3 / 4)].

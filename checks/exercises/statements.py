@@ -85,7 +85,7 @@ def slow_steps(step_size: Any) -> Comparison:
     require(not found.finite, f"the steps must have an infinite sum. {found.reason}")
     require(cubes.finite, "the cubes of the steps must have a finite sum, and these do not")
     squares = "finite" if found.squares_finite else "infinite"
-    return equal(squares, "finite", ("Σα²", "a finite number"), [found.reason])
+    return equal(squares, "finite", ("Σα²", "the sum that the conditions need"), [found.reason])
 
 
 def _squared_distance(U: Table, V: Table) -> F:

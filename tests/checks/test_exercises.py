@@ -61,6 +61,12 @@ WRONG_RULES = [
     ("quantile_update", "z < t", "z <= t"),
     ("quantile_update", "(2 * i + 1) / (2 * m)", "(i + 1) / m"),
     ("quantile_update", "for t in theta", "for t in sorted(theta)"),
+    # These need extreme cases: the prover cannot follow them, or they are right at its size.
+    ("consistent_target", "max(Q[y])", "max({-999, *Q[y]})"),
+    ("consistent_target", "max(Q[y])", "max(Q[y][:5])"),
+    ("categorical_target", "r + gamma * atom", "min(r + gamma * atom, 100)"),
+    ("categorical_target", "mass * max", "(round(mass, 9) != 0) * mass * max"),
+    ("quantile_update", "r + gamma * z < t", "float(r + gamma * z) < float(t)"),
 ]
 NO_COUNTEREXAMPLES = [
     ("harmful_update", "V=[0.5]", "V=[0]", "2/5", "1/2"),
@@ -193,6 +199,22 @@ def test_a_rule_that_is_answered_in_part_is_not_right(filled):
 def test_a_rule_that_the_prover_cannot_follow_says_so(filled):
     found = altered(filled, "consistent_target", "max(Q[y])", "max(set(Q[y]))")
     assert found.verdict == "right" and "Proved" not in found.reason
+
+
+def test_a_rule_may_assert_its_ranges_and_print_decimals(filled):
+    check = "assert 0 < alpha <= 1 and 0 <= gamma < 1; return V"
+    assert altered(filled, "td_update", "return V", check).reason.startswith("Proved")
+    assert (
+        altered(filled, "td_update", "return V", "print(f'{r:.2f}'); return V").verdict == "right"
+    )
+
+
+def test_numpy_integers_that_overflow_on_extreme_cases_cost_no_mark():
+    def quantile_update(theta, following, r, gamma, alpha):
+        m, below = len(theta), np.searchsorted(sorted(r + gamma * z for z in following), theta)
+        return [theta[i] + alpha * F(2 * i + 1 - 2 * below[i], 2 * m) for i in range(m)]
+
+    assert mark(quantile_update).score == 1
 
 
 def test_a_notebook_marks_one_function_or_all_its_names():
