@@ -109,7 +109,7 @@ class Engine:
         old = np.zeros((count, held, *self.initial.shape))
         old[:, :1] = self.initial
         return driver.Memory(
-            tables=aligned(np.tile(self.initial, (count, 1, 1))),
+            tables=aligned(np.broadcast_to(self.initial, (count, *self.initial.shape))),
             aux=aligned(np.zeros((count, setup.algorithm.slots, *self.initial.shape))),
             visits=np.zeros((count, max(setup.rows) + 1), np.int64),
             streams=streams(seed, replicas),
