@@ -7,12 +7,15 @@ the sum of the terms' magnitudes. Each count k includes a rounding of the inputs
 may cast them.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 from fractions import Fraction
+from functools import cache, cached_property
 from itertools import combinations
 from typing import NamedTuple, TypeAlias
 
-from tdcheck.checks.audits.arguments import Values
+from tdcheck.checks.audits.arguments import Array, AuditInput, Values, exactly
+from tdcheck.checks.audits.records import Misbehaviour
 from tdcheck.theory.operators.backups import Number, Row
 
 SPACING = {"float32": Fraction(1, 2**23), "float64": Fraction(1, 2**52)}
@@ -78,6 +81,36 @@ Answers: TypeAlias = list[list[Answer]]
 Reference: TypeAlias = Callable[[Values, Grading], Answers]
 
 
+@dataclass(frozen=True, eq=False)
+class Call:
+    """A case, and what the function made of it."""
+
+    case: AuditInput
+    array: Array | None
+    problem: Misbehaviour | None
+    detail: str
+
+    @property
+    def declined(self) -> bool:
+        """Whether the function raised on integers, which is no fault."""
+        return bool(self.case.integers) and self.problem == "exception"
+
+    @cached_property
+    def rows(self) -> list[list[Fraction]]:
+        """The output exactly. It must be a finite array."""
+        array = self.array
+        assert array is not None
+        exact = cache(lambda row: list(map(exactly, row)))
+        return [exact(tuple(row)) for row in array.reshape(len(array), -1).tolist()]
+
+    def matches(self, answers: Answers) -> bool:
+        if len(answers) != len(self.rows):
+            return False
+        pairs = zip(self.rows, answers, strict=True)
+        distinct = {(id(row), id(right)): (row, right) for row, right in pairs}.values()
+        return all(any(answer.admits(row) for answer in right) for row, right in distinct)
+
+
 def within(values: Iterable[Number], bound: Number, tie: str = "") -> Answer:
     row = list(values)
     return Answer(row, [x - bound for x in row], [x + bound for x in row], tie)
@@ -97,8 +130,10 @@ def greedy_answers(
     rows = {a: row_of(a) for a in near}
     names = {tied[:1]: "first", tied[-1:]: "last", tied: "shared"} if len(tied) > 1 else {}
 
-    def mixture(actions: tuple[int, ...]) -> Iterator[Number]:
-        return (sum(xs) / len(xs) for xs in zip(*(rows[a] for a in actions), strict=True))
+    def mixture(actions: tuple[int, ...]) -> Row:
+        if len(actions) == 1:
+            return rows[actions[0]]
+        return [sum(xs) / len(xs) for xs in zip(*(rows[a] for a in actions), strict=True)]
 
     groups: list[tuple[int, ...]] = [(action,) for action in near]
     if share and len(near) > MOST_SUBSETS:

@@ -3,8 +3,8 @@
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import cache, cached_property
-from typing import Any, Literal, NamedTuple, TypeAlias
+from functools import cache, cached_property, lru_cache
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,54 +16,56 @@ Array: TypeAlias = NDArray[Any]
 Numbers: TypeAlias = tuple[Fraction, ...]
 Values: TypeAlias = dict[str, Any]
 """Exact arguments by name: `Fraction`s, ints and bools, alone or in arrays of objects."""
-NumberKind: TypeAlias = Literal[
-    "real",
-    "logit",
-    "unit",
-    "chance",
-    "width",
-    "ratio",
-    "law",
-    "grid",
-    "flag",
-    "mask",
-    "action",
-    "count",
-    "natural",
-]
 
-DISCRETE: dict[NumberKind, str] = {
-    "flag": "bool",
-    "mask": "bool",
-    "action": "int64",
-    "count": "int64",
-    "natural": "int64",
+
+class Kind(NamedTuple):
+    """A kind of number: its range, and the values that shrinking and probing give it."""
+
+    low: float
+    high: float
+    simple: tuple[float, ...] = ()
+    """Those that a witness should have, simplest first."""
+    plain: tuple[int, ...] = ()
+    """Those that take an argument out of a formula, and leave the rest of it."""
+    calm: float | None = None
+    """One at which no clip or special case is likely to act."""
+    dtype: str = ""
+    """Its type, if it is discrete."""
+
+
+KINDS = {
+    "real": Kind(-np.inf, np.inf, (0, 1, -1, 2, 0.5, 0.25), calm=0),
+    "logit": Kind(-100, 100, (0, 1), plain=(0,), calm=0),
+    "unit": Kind(0, 1, (0, 1, 0.5), plain=(1,), calm=0.5),
+    "chance": Kind(0, 1, (1, 0.5, 0.25), plain=(1,), calm=0.5),
+    "width": Kind(0, np.inf, (0, 1, 2, 0.5), plain=(1,), calm=1),
+    "ratio": Kind(0, np.inf, (1, 2, 0.5), plain=(1,), calm=1),
+    "law": Kind(0, 1),
+    "grid": Kind(-np.inf, np.inf),
+    "flag": Kind(0, 1, (0,), plain=(False,), dtype="bool"),
+    "mask": Kind(0, 1, (1,), plain=(True,), dtype="bool"),
+    "action": Kind(0, np.inf, (0, 1), dtype="int64"),
+    "count": Kind(1, np.inf, (1, 2, 3, 4), plain=(1,), calm=1, dtype="int64"),
+    "natural": Kind(0, np.inf, (0, 1, 2), plain=(0, 1), dtype="int64"),
 }
-RANGES: dict[NumberKind, tuple[float, float]] = {
-    "logit": (-100, 100),
-    "unit": (0, 1),
-    "chance": (0, 1),
-    "law": (0, 1),
-    "width": (0, np.inf),
-    "ratio": (0, np.inf),
-    "natural": (0, np.inf),
-    "action": (0, np.inf),
-    "count": (1, np.inf),
-}
+DISCRETE = [name for name, kind in KINDS.items() if kind.dtype]
+exactly = lru_cache(maxsize=4096)(Fraction)
+"""A float as a fraction. Most cases repeat a few numbers."""
 
 
 class Argument(NamedTuple):
     name: str
     axes: str
     """A letter for each axis. A scalar has none."""
-    kind: NumberKind
+    kind: str
+    """A key of `KINDS`."""
     meaning: str
     may_be_integer: bool = False
     integer: bool = False
     """Whether it does come as an array of integers, as some environments' rewards do."""
 
     def dtype(self, floats: Dtype) -> str:
-        return "int64" if self.integer else DISCRETE.get(self.kind, floats)
+        return "int64" if self.integer else KINDS[self.kind].dtype or floats
 
 
 def largest(values: Iterable[Any]) -> Any:
@@ -97,6 +99,11 @@ class AuditInput:
 
     def replaced(self, **values: Any) -> "AuditInput":
         return AuditInput.rounded(self.arguments, self.arrays | values, self.dtype)
+
+    def with_entry(self, name: str, place: Any, value: Any) -> "AuditInput":
+        array = self.arrays[name].copy()
+        array[place] = value
+        return self.replaced(**{name: array})
 
     @cached_property
     def sizes(self) -> dict[str, int]:
@@ -143,7 +150,7 @@ class AuditInput:
         """Whether the shapes agree and every number is in its range."""
 
         def valid(argument: Argument, array: Array) -> bool:
-            low, high = RANGES.get(argument.kind, (-np.inf, np.inf))
+            low, high = KINDS[argument.kind][:2]
             return bool(
                 array.shape == tuple(self.sizes[axis] for axis in argument.axes)
                 and low <= array.min() <= array.max() <= high
@@ -158,7 +165,7 @@ class AuditInput:
     def exact(self) -> Values:
         """The very numbers that the function gets."""
         return {
-            a.name: mapped(int if a.kind in DISCRETE else Fraction, self.arrays[a.name])
+            a.name: mapped(int if a.kind in DISCRETE else exactly, self.arrays[a.name])
             for a in self.arguments
         }
 

@@ -2,18 +2,16 @@
 
 import os
 import time
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from fractions import Fraction
 from typing import Any, get_args
 
 import numpy as np
 
-from tdcheck.checks.audits.answers import GUARDS, SINGLE
+from tdcheck.checks.audits.answers import GUARDS, SINGLE, Call
 from tdcheck.checks.audits.arguments import AuditInput
 from tdcheck.checks.audits.cases import Planner
-from tdcheck.checks.audits.contract import Contract
 from tdcheck.checks.audits.contracts import contract_named
 from tdcheck.checks.audits.judging import Judge
 from tdcheck.checks.audits.records import AuditResult, AuditWitness, Dtype, Span
@@ -25,7 +23,7 @@ from tdcheck.checks.audits.requests import (
     planned_stages,
     saved_case,
 )
-from tdcheck.checks.audits.subjects import Call, Function, Subject, name_of, opened
+from tdcheck.checks.audits.subjects import Function, Subject, name_of, opened
 from tdcheck.checks.results.records import Evidence
 from tdcheck.theory import options
 from tdcheck.theory.errors import InputError
@@ -73,7 +71,7 @@ def audit(
     if accuracy is not None and not chosen.approximate:
         raise InputError(f"{contract} allows for rounding only; leave out --within")
     python = None if python is None else os.fspath(python)
-    with _opened(function, chosen, python, timeout) as subject:
+    with opened(function, chosen, python, timeout) as subject:
         chosen = chosen.taking(subject.taken).within(accuracy)
         chosen = replace(chosen, pins=chosen.implied(subject.taken) | pins)
         unused = [a for a in chosen.arguments if a.name not in subject.taken]
@@ -127,7 +125,7 @@ def replay_audit(
     )
     contract = replace(contract, pins=options.read("fix", result.fixed), optional=())
     case = saved_case(contract, saved)
-    with _opened(function, contract, python, result.timeout) as subject:
+    with opened(function, contract, python, result.timeout) as subject:
         call = subject(case)
     judge = Judge.of(contract, subject.taken, result.dtype)
     if saved.convention is not None:
@@ -142,16 +140,6 @@ def replay_audit(
     fields: Fields = {"python": python, "witness": witness, "hint": hint, "fault": fault}
     summary = _summary(function, subject, {"saved": [call]}, witness, started)
     return result.model_copy(update=fields | summary | {"conventions": []})
-
-
-@contextmanager
-def _opened(
-    function: Function, contract: Contract, python: str | None, timeout: float
-) -> Iterator[Subject]:
-    optional = [argument.name for argument in contract.optional]
-    with opened(function, contract.names, python, timeout, optional) as subject:
-        subject.sorts = contract.any_order
-        yield subject
 
 
 def _without_refused_dtype(stages: Stages, subject: Subject) -> tuple[Stages, list[str]]:

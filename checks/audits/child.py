@@ -115,7 +115,7 @@ def numbers(output: Any) -> Any:
 
 
 def encoded(array: Any) -> tuple[str, str, tuple[int, ...]]:
-    return base64.b64encode(array.tobytes()).decode(), array.dtype.name, array.shape
+    return base64.b64encode(array.tobytes()).decode(), array.dtype.str, array.shape
 
 
 def decoded(data: str, dtype: str, shape: list[int]) -> Any:
@@ -140,7 +140,8 @@ def call(function: Callable[..., Any], request: dict[str, Any]) -> dict[str, Any
     if array.size > LARGEST_REPLY:
         return {"problem": "wrong shape", "detail": f"It returned the shape {array.shape}."}
     reply = {"shape": array.shape, "values": array.ravel().tolist()}
-    changed = ", ".join(name for name in given if not np.array_equal(given[name], before[name]))
+    arrays = (name for name in given if before[name].ndim)
+    changed = ", ".join(name for name in arrays if not np.array_equal(given[name], before[name]))
     if changed:
         reply.update(problem="changed input", detail=f"It changed its argument {changed} in place.")
     return reply

@@ -1,35 +1,23 @@
 """Sentences on when a function fails: at which sizes, settings and thresholds."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import combinations, islice
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from tdcheck.checks.audits.answers import GUARDS
-from tdcheck.checks.audits.arguments import DISCRETE, AuditInput
-from tdcheck.checks.audits.cases import Planner
+from tdcheck.checks.audits.answers import GUARDS, Call
+from tdcheck.checks.audits.arguments import DISCRETE, KINDS, AuditInput
 from tdcheck.checks.audits.diagnosis import SEVERAL, SMALL
 from tdcheck.checks.audits.probing import Entry, Probe, number
 from tdcheck.checks.audits.shrinking import without
 from tdcheck.checks.audits.styles import Dyadic
-from tdcheck.checks.audits.subjects import Call
 
 SETTINGS = ("flag", "mask", "action", "unit", "chance", "ratio", "width", "count", "natural")
 FEW = 4
 """An axis this short is only room for the fault to show, and no threshold."""
-CALM = {"real": 0, "logit": 0, "unit": 0.5, "chance": 1, "ratio": 1, "width": 1, "count": 1}
-"""For each kind of number, a value at which no clip or special case is likely to act."""
-PLAIN: dict[str, Sequence[int]] = {
-    "flag": (False,),
-    "mask": (True,),
-    "natural": (0, 1),
-    "logit": (0,),
-    **dict.fromkeys(("unit", "chance", "ratio", "width", "count"), (1,)),
-}
-"""The values that take an argument out of a formula, and leave the rest of it."""
 MOST_CURED = 12
 UNRELATED = "^It raised (Attribute|Name|Import|ModuleNotFound|Key)Error"
 """Exceptions that no size can cause."""
@@ -81,12 +69,12 @@ def remedies(probe: Probe) -> Iterator[str]:
         yield f"It is right with {', or with '.join(found)}."
 
 
-def flaw(probe: Probe, samples: Sequence[Call], planner: Planner) -> Iterator[str]:
+def flaw(probe: Probe) -> Iterator[str]:
     """Whether an exception, a NaN or a wrong shape comes always, or with certain sizes."""
-    judge, sizes = probe.judge, probe.case.sizes
+    samples, planner, sizes = probe.samples, probe.planner, probe.case.sizes
 
     def kind(call: Call | None) -> str | None:
-        flaw = call and judge.flaw(call)
+        flaw = call and probe.judge.flaw(call)
         return flaw[0] if flaw else None
 
     def drawn(**changes: int) -> list[Call | None]:
@@ -117,23 +105,22 @@ def flaw(probe: Probe, samples: Sequence[Call], planner: Planner) -> Iterator[st
             yield f"With {these} it fails on other numbers too, but not with {others}."
 
 
-def sizes(probe: Probe, planner: Planner) -> Iterator[str]:
+def sizes(probe: Probe) -> Iterator[str]:
     for axis, size in probe.case.sizes.items():
-        if size > FEW and axis not in planner.pinned:
+        if size > FEW and axis not in probe.planner.pinned:
             shorter = probe.contract.mended(without(probe.case, axis, range(size - 1, size)))
             if probe.is_right(shorter):
                 name = probe.contract.axis_name(axis)
                 yield f"It is right once {axis} ({name}) is cut from {size} to {size - 1}."
 
 
-def cures(probe: Probe, samples: Sequence[Call]) -> Iterator[str]:
+def cures(probe: Probe) -> Iterator[str]:
     """The simplifications, each of which makes it right on every sample that it fails."""
-    small = (call for call in samples if call.case.count <= SMALL)
+    small = (call for call in probe.samples if call.case.count <= SMALL)
     failed = [call.case for call in small if probe.judge.problem(call)][:MOST_CURED]
 
     def cured(simplify: Simplify) -> bool:
-        cases = (probe.contract.mended(simplify(case)) for case in failed)
-        return all(case and case.is_valid() and probe.is_right(case) for case in cases)
+        return all(probe.is_right(probe.contract.admitted(simplify(case))) for case in failed)
 
     found = (words for words, simplify in _simplifications(probe) if cured(simplify))
     if len(failed) >= SEVERAL and (words := ", or ".join(islice(found, 4))):
@@ -160,7 +147,7 @@ def _simplifications(probe: Probe) -> Iterator[tuple[str, Simplify]]:
 
     pins = probe.contract.pins
     for a in (a for a in probe.case.arguments if a.name not in pins):
-        for value in PLAIN.get(a.kind, ()):
+        for value in KINDS[a.kind].plain:
             words = f"with {a.name} {'all' if a.axes else '='} {value}"
             yield words, changed(a.name, partial(np.full_like, fill_value=value))
         if a.kind == "real":
@@ -182,8 +169,8 @@ def _simplifications(probe: Probe) -> Iterator[tuple[str, Simplify]]:
 
 def thresholds(probe: Probe) -> Iterator[str]:
     """Where a clip, a clamp or a special case begins to act."""
-    for entry in probe.entries(*CALM):
-        calm, end = CALM[entry.argument.kind], entry.of(probe.case)
+    for entry in probe.entries(*(name for name, kind in KINDS.items() if kind.calm is not None)):
+        calm, end = KINDS[entry.argument.kind].calm, entry.of(probe.case)
         if (point := probe.turning_point(entry, calm)) is not None:
             where = "only at the very end" if point == end else f"at about {point:.5g}"
             yield f"As {entry} goes from {number(calm)} to {number(end)}, it turns wrong {where}."
@@ -207,10 +194,8 @@ def unused(probe: Probe) -> Iterator[str]:
     for a in probe.case.arguments:
         if probe.place is None or a.kind in ("grid", "law") or a.name in known:
             continue
-        other = np.full(
-            probe.case.arrays[a.name].shape, other_value(probe, Entry(a, (0,) * len(a.axes)))
-        )
-        case = probe.contract.mended(probe.case.replaced(**{a.name: other}))
-        if case and case.is_valid() and due(case) != due(probe.case):
+        other = other_value(probe, Entry(a, (0,) * len(a.axes)))
+        case = probe.contract.admitted(probe.case.with_entry(a.name, ..., other))
+        if case and due(case) != due(probe.case):
             advice = "" if a.axes else f" If a value is built in, pass --fix {a.name}=VALUE."
             yield f"It does not take {a.name}, on which this answer depends.{advice}"

@@ -1,23 +1,29 @@
 """What a contract consists of."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import reduce
 from inspect import cleandoc
 from itertools import product
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
-from tdcheck.checks.audits.answers import GUARD_WORDING, Answers, Convention, Grading, Reference
+from tdcheck.checks.audits.answers import (
+    GUARD_WORDING,
+    Answers,
+    Call,
+    Convention,
+    Grading,
+    Reference,
+)
 from tdcheck.checks.audits.arguments import Argument, AuditInput, Values
 from tdcheck.checks.audits.formulas import Rewrite, rewritten
 from tdcheck.checks.audits.styles import Dyadic, Sizes
-from tdcheck.checks.audits.subjects import Call
 
 if TYPE_CHECKING:
-    from tdcheck.checks.audits.judging import Judge
+    from tdcheck.checks.audits.probing import Probe
 
 AXES = {
     "B": "the batch",
@@ -38,19 +44,6 @@ Fault: TypeAlias = tuple[str, Rewrite]
 """A key of the contract's hints, and the edit of a formula that makes that fault."""
 
 
-class Failure(NamedTuple):
-    """A refuted function, for a contract to remark on."""
-
-    witness: Call
-    problem: str
-    samples: Sequence[Call]
-    """The first failure, and some small cases."""
-    calls: Callable[[], Iterable[Call]]
-    """Those, and then every small case of the audit."""
-    judge: "Judge"
-    convention: Convention
-
-
 @dataclass(frozen=True, eq=False)
 class Contract:
     name: str
@@ -68,7 +61,7 @@ class Contract:
     """What to tell someone whose code has a fault, by the fault's name."""
     excused: Callable[[Call], bool] = lambda call: False
     """The calls that an edit of a formula need not reproduce, unless one is the witness."""
-    remarks: tuple[Callable[[Failure], str | None], ...] = ()
+    remarks: tuple[Callable[["Probe"], Iterator[str]], ...] = ()
     """Sentences for an explanation, on what can be observed only of this contract's outputs."""
     optional: tuple[Argument, ...] = ()
     """Arguments that exist only for a function that names them."""
@@ -146,6 +139,11 @@ class Contract:
         case = case.replaced(**changes | pins)
         left = self.repair(case.arrays) if pins else {}
         return case if all(np.array_equal(case.arrays[n], left[n]) for n in left) else None
+
+    def admitted(self, case: AuditInput) -> AuditInput | None:
+        """The mended case, if it is valid."""
+        mended = self.mended(case)
+        return mended if mended and mended.is_valid() else None
 
     def named(self, convention: Convention) -> list[str]:
         wording = {"float32": "float64 inputs get answers of float32 accuracy", **self.wording}

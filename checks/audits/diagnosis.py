@@ -9,13 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tdcheck.checks.audits.answers import GUARDS, SINGLE, Convention
+from tdcheck.checks.audits.answers import GUARDS, SINGLE, Call, Convention
 from tdcheck.checks.audits.edits import Editor, difference
 from tdcheck.checks.audits.fitting import Comparison
 from tdcheck.checks.audits.formulas import rewritten
 from tdcheck.checks.audits.judging import Judge
 from tdcheck.checks.audits.styles import Shape
-from tdcheck.checks.audits.subjects import Call
 
 HINTS = {
     "batch-reduced": "The batch is reduced to one number. Let the wrapper return one for each row.",

@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from tdcheck.checks.audits.arguments import DISCRETE, RANGES, Array, AuditInput
+from tdcheck.checks.audits.arguments import DISCRETE, KINDS, Array, AuditInput
 from tdcheck.checks.audits.fitting import ROUNDING
 from tdcheck.checks.audits.probing import Entry, Probe, number
 
@@ -84,7 +84,7 @@ class Expansion:
 
     def _nearby(self, entry: Entry) -> Iterator[Any]:
         value, share = entry.of(self.centre), self.random.uniform(0.15, 0.4)
-        low, high = RANGES.get(entry.argument.kind, (-np.inf, np.inf))
+        low, high = KINDS[entry.argument.kind][:2]
         if entry.argument.kind == "law":
             yield (1 - share) * value + share * self.random.dirichlet(np.full(len(value), 4))
             return
@@ -97,11 +97,9 @@ class Expansion:
         for _ in range(count + SPARE):
             arrays = {name: array.copy() for name, array in self.centre.arrays.items()}
             for entry in varied:
-                arrays[entry.argument.name][entry.position] *= 1 + self.random.uniform(
-                    -REACH, REACH
-                )
-            case = self.probe.contract.mended(self.centre.replaced(**arrays))
-            cases.append(case if case and case.is_valid() else None)
+                factor = 1 + self.random.uniform(-REACH, REACH)
+                arrays[entry.argument.name][entry.position] *= factor
+            cases.append(self.probe.contract.admitted(self.centre.replaced(**arrays)))
         outputs = [case and output(case) for case in cases]
         if None in outputs:
             raise _NoFit

@@ -7,11 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from tdcheck.checks.audits.answers import SPACING, Convention
+from tdcheck.checks.audits.answers import SPACING, Call, Convention
 from tdcheck.checks.audits.arguments import DISCRETE, Array
 from tdcheck.checks.audits.formulas import Scope, laid_out, run, scope_of
 from tdcheck.checks.audits.judging import Judge
-from tdcheck.checks.audits.subjects import Call
 
 ROUNDING = 16 * float(SPACING["float32"])
 """The share by which rounding may move a number, besides the room of the right answer."""

@@ -34,8 +34,8 @@ def rewritten(formula: str, rewrite: Rewrite) -> str:
 def laid_out(array: Array, letters: str, axes: Sequence[str]) -> Array:
     """The array with all the axes. A letter that comes twice is J the second time."""
     places = [axes.index("J" if a in letters[:i] else a) for i, a in enumerate(letters)]
-    padded = array.reshape(array.shape + (1,) * (len(axes) - array.ndim))
-    return np.moveaxis(padded, range(array.ndim), places)
+    shape = [array.shape[places.index(i)] if i in places else 1 for i in range(len(axes))]
+    return array.transpose(sorted(range(array.ndim), key=places.__getitem__)).reshape(shape)
 
 
 def _along(function: Callable[..., Any]) -> Callable[..., Any]:

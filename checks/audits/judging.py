@@ -12,13 +12,13 @@ from tdcheck.checks.audits.answers import (
     SPACING,
     Answer,
     Answers,
+    Call,
     Convention,
     Grading,
 )
 from tdcheck.checks.audits.arguments import AuditInput, texts
 from tdcheck.checks.audits.contract import Contract
 from tdcheck.checks.audits.records import AcceptedRow, AuditWitness, Misbehaviour
-from tdcheck.checks.audits.subjects import Call
 from tdcheck.checks.results.records import Json
 
 TIES = {

@@ -1,14 +1,16 @@
 """Measurements of a function around its witness, made by changing one input at a time."""
 
+from collections.abc import Callable, Iterable, Sequence
 from fractions import Fraction
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from tdcheck.checks.audits.answers import GUARDS, Convention
+from tdcheck.checks.audits.answers import GUARDS, Call
 from tdcheck.checks.audits.arguments import DISCRETE, Argument, AuditInput
+from tdcheck.checks.audits.cases import Planner
 from tdcheck.checks.audits.judging import Judge, grading_of
-from tdcheck.checks.audits.subjects import Call, Subject
+from tdcheck.checks.audits.subjects import Subject
 
 NUMBERS_PER_CALL = 60
 """A case counts as one more call for so many numbers."""
@@ -50,18 +52,27 @@ class Entry(NamedTuple):
     def of(self, case: AuditInput) -> Any:
         return case.arrays[self.argument.name][self.position].astype(float)
 
-    def set(self, case: AuditInput, value: Any) -> AuditInput:
-        array = case.arrays[self.argument.name].copy()
-        array[self.position] = value
-        return case.replaced(**{self.argument.name: array})
-
 
 class Probe:
-    """Once `budget` calls are spent, it measures nothing more, and so nothing more is said."""
+    """A refuted function, and the means to ask it more.
 
-    def __init__(self, witness: Call, subject: Subject, judge: Judge, kept: Convention) -> None:
-        self.witness, self.case, self.subject = witness, witness.case, subject
-        self.judge, self.contract = judge.keeping(kept), judge.contract
+    `samples` are its first failure and some small cases. `calls()` gives those, and then every
+    small case of the audit. Once `budget` calls are spent, it measures nothing more, and so
+    nothing more is said.
+    """
+
+    def __init__(
+        self,
+        witness: Call,
+        samples: Sequence[Call],
+        calls: Callable[[], Iterable[Call]],
+        subject: Subject,
+        judge: Judge,
+        planner: Planner,
+    ) -> None:
+        self.witness, self.case, self.samples, self.calls = witness, witness.case, samples, calls
+        self.subject, self.judge, self.contract = subject, judge, judge.contract
+        self.planner = planner
         self.loosest = max(self.judge.loosest, key=lambda c: grading_of(self.case, c).guard)
         self.unguarded = self.loosest.difference(GUARDS)
         self.budget = 0
@@ -100,7 +111,7 @@ class Probe:
 
     def changed(self, case: AuditInput, entry: Entry, value: Any) -> AuditInput | None:
         """The case with this entry changed, unless the contract does not allow that."""
-        wanted = entry.set(case, value)
+        wanted = case.with_entry(entry.argument.name, entry.position, value)
         found = self.contract.mended(wanted) if wanted.is_valid() else None
         return found if found and np.array_equal(entry.of(found), entry.of(wanted)) else None
 

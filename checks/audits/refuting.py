@@ -1,22 +1,21 @@
 """From a failed call to what the user sees: the smallest witness, and why it fails."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from functools import cache
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cache, partial
 from itertools import islice
 from typing import Any
 
 from tdcheck.checks.audits import conditions
-from tdcheck.checks.audits.answers import GUARDS, SINGLE, Convention
+from tdcheck.checks.audits.answers import GUARDS, SINGLE, Call, Convention
 from tdcheck.checks.audits.arguments import AuditInput
 from tdcheck.checks.audits.cases import Planner
-from tdcheck.checks.audits.contract import Failure
 from tdcheck.checks.audits.diagnosis import HINTS, SMALL, diagnosis
 from tdcheck.checks.audits.expansion import expanded
 from tdcheck.checks.audits.judging import Judge
 from tdcheck.checks.audits.probing import Probe
 from tdcheck.checks.audits.shrinking import Shrinker
 from tdcheck.checks.audits.styles import Dyadic, General
-from tdcheck.checks.audits.subjects import Call, Subject
+from tdcheck.checks.audits.subjects import Subject
 
 ADVICE = {
     "hang": "Look for a loop that cannot end on this input. If it is only slow, raise --timeout.",
@@ -36,26 +35,28 @@ BRIEF = 180
 """The longest sentence that may follow an edit. One that stands alone may be twice that."""
 
 
-def _said(probe: Probe, sentences: Iterator[str], budget: int = CALLS) -> list[str]:
+def _said(
+    probe: Probe, observe: Callable[[Probe], Iterator[str]], budget: int = CALLS
+) -> list[str]:
     probe.budget = budget
-    return list(islice(sentences, 2))
+    return list(islice(observe(probe), 2))
 
 
-def _observations(probe: Probe, failure: Failure, planner: Planner) -> list[str]:
+def _observations(probe: Probe) -> list[str]:
     """What calls show of a function that no edit of the formula reproduces."""
-    if unsteady := _said(probe, conditions.unsteady(probe)):
+    if unsteady := _said(probe, conditions.unsteady):
         return unsteady[:1]
-    found = [text for remark in probe.contract.remarks if (text := remark(failure))]
-    found += (sizes := _said(probe, conditions.sizes(probe, planner)))
+    found = [text for remark in probe.contract.remarks for text in _said(probe, remark)[:1]]
+    found += (sizes := _said(probe, conditions.sizes))
     if sizes and probe.case.count > SMALL:  # The fault is one of size, and more calls are slow.
         return found
     if probe.place is None:
-        found += _said(probe, conditions.flaw(probe, failure.samples, planner))
-    found += _said(probe, expanded(probe, 2 * BRIEF), 4 * CALLS) or _said(
-        probe, conditions.remedies(probe)
+        found += _said(probe, conditions.flaw)
+    found += _said(probe, partial(expanded, longest=2 * BRIEF), 4 * CALLS) or _said(
+        probe, conditions.remedies
     )
-    found += _said(probe, conditions.thresholds(probe))
-    return found + _said(probe, conditions.cures(probe, failure.samples))
+    found += _said(probe, conditions.thresholds)
+    return found + _said(probe, conditions.cures)
 
 
 def refutation(
@@ -101,15 +102,14 @@ def refutation(
         if not (fault or edit) and any(lenient.fits(smallest, c) for c in unguarded):
             sentences.append(INCONSISTENT)
     if witness.problem != "hang":
-        probe = Probe(smallest, subject, judge, convention)
-        failure = Failure(smallest, witness.problem, samples, calls, probe.judge, probe.loosest)
+        probe = Probe(smallest, samples, calls, subject, judge.keeping(convention), planner)
         if not (fault or edit):
-            sentences += _observations(probe, failure, planner)
+            sentences += _observations(probe)
         elif not fault and probe.place is None:  # The edit alone does not say when it fails so.
-            sentences += _said(probe, conditions.cures(probe, samples))
+            sentences += _said(probe, conditions.cures)
         elif not fault:
-            sentences += _said(probe, expanded(probe, BRIEF), 4 * CALLS)
-        sentences += _said(probe, conditions.unused(probe))
+            sentences += _said(probe, partial(expanded, longest=BRIEF), 4 * CALLS)
+        sentences += _said(probe, conditions.unused)
     return {
         "witness": witness,
         "fault": fault,

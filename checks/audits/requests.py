@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from fractions import Fraction
 
-from tdcheck.checks.audits.arguments import DISCRETE, RANGES, AuditInput
+from tdcheck.checks.audits.arguments import DISCRETE, KINDS, AuditInput
 from tdcheck.checks.audits.cases import Planner
 from tdcheck.checks.audits.contract import Contract
 from tdcheck.checks.audits.grids import FixedGrid, too_coarse
@@ -43,7 +43,7 @@ def checked_pins(contract: Contract, pins: dict[str, Fraction]) -> dict[str, Fra
         if name not in (*kinds, *axes):
             choice = ", ".join([*kinds, *axes]) or "nothing"
             raise InputError(f"--fix cannot pin {name!r}; in {contract.name} it can pin {choice}")
-        low, high = (1, MOST_PINNED) if name in axes else RANGES[kinds[name]]
+        low, high = (1, MOST_PINNED) if name in axes else KINDS[kinds[name]][:2]
         whole = name in axes or kinds[name] in DISCRETE
         high = min(high, MOST_ATOMS if whole else 10**9)
         if not low <= value <= high or (whole and value.denominator != 1):

@@ -1,17 +1,18 @@
 """A greedy search for the smallest case that fails as a given one does."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 from math import prod
 from typing import Any
 
 import numpy as np
 
-from tdcheck.checks.audits.arguments import Argument, Array, AuditInput, NumberKind
+from tdcheck.checks.audits.answers import Call
+from tdcheck.checks.audits.arguments import DISCRETE, KINDS, Argument, Array, AuditInput
 from tdcheck.checks.audits.cases import Planner
 from tdcheck.checks.audits.judging import Judge
 from tdcheck.checks.audits.styles import Boundary, Dyadic
-from tdcheck.checks.audits.subjects import Call, Subject
+from tdcheck.checks.audits.subjects import Subject
 
 CALLS = 1200
 RESTART = 100
@@ -20,20 +21,6 @@ FRESH_CASES = 30
 NUMBERS_PER_CALL = 100
 """A case counts as one more call for so many numbers, a fifth of that if its rows repeat."""
 LONG_AXIS = 12
-
-SIMPLE: dict[NumberKind, Sequence[float]] = {
-    "real": (0, 1, -1, 2, 0.5, 0.25),
-    "logit": (0, 1),
-    "unit": (0, 1, 0.5),
-    "chance": (1, 0.5, 0.25),
-    "width": (0, 1, 2, 0.5),
-    "ratio": (1, 2, 0.5),
-    "flag": (0,),
-    "mask": (1,),
-    "natural": (0, 1, 2),
-    "action": (0, 1),
-    "count": (1, 2, 3, 4),
-}
 
 
 def complexity(case: AuditInput) -> tuple[int, int]:
@@ -77,10 +64,10 @@ def _simpler_laws(law: Array) -> Iterator[Array]:
 
 
 def _simpler_numbers(argument: Argument, value: float, case: AuditInput) -> Iterator[float]:
-    yield from SIMPLE[argument.kind][: case.sizes["A"] if argument.kind == "action" else None]
+    yield from KINDS[argument.kind].simple[: case.sizes["A"] if argument.kind == "action" else None]
     if argument.kind == "real" and case.grid is not None:
         yield from case.grid[[0, -1]]
-    if argument.kind in ("real", "logit", "unit", "chance", "width", "ratio"):
+    if argument.kind not in DISCRETE:
         rounded = (np.round(value * 2**bits) / 2**bits for bits in (0, 1, 2, 4, 8, 16))
         yield from (x for x in rounded if x)
     if argument.kind in ("real", "count", "natural") and abs(value) > 2:
@@ -111,7 +98,7 @@ class Shrinker:
         if self.budget <= 0:
             raise _Spent
         self.budget -= wanted.count // (5 * NUMBERS_PER_CALL)
-        if (case := self.judge.contract.mended(wanted)) is None or not case.is_valid():
+        if (case := self.judge.contract.admitted(wanted)) is None:
             return False
         key = tuple((array.shape, array.tobytes()) for array in case.arrays.values())
         if key in self.tried or (size := complexity(case)) >= self.size:
@@ -155,7 +142,7 @@ class Shrinker:
                 if self.best.case.sizes[axis] <= LONG_AXIS:
                     self._shorten(axis)
             for argument in self.best.case.arguments:
-                simple = SIMPLE.get(argument.kind, ())[: 1 if argument.kind == "action" else 2]
+                simple = KINDS[argument.kind].simple[: 1 if argument.kind == "action" else 2]
                 any(self._set(argument.name, ..., value) for value in simple)
 
     def _cuts(self) -> Iterator[AuditInput]:
@@ -175,9 +162,7 @@ class Shrinker:
                 yield self.planner.draw(style, sizes | {axis: sizes[axis] - 1}, dtype)
 
     def _set(self, name: str, place: Any, value: Any) -> bool:
-        array = self.best.case.arrays[name].copy()
-        array[place] = value
-        return self.attempt(self.best.case.replaced(**{name: array}))
+        return self.attempt(self.best.case.with_entry(name, place, value))
 
     def _fill(self, name: str, places: Array, value: float) -> None:
         """Put the value in all these flat places, or else try each half of them."""
@@ -202,7 +187,7 @@ class Shrinker:
                 laws = _simpler_laws(self.best.case.arrays[name][row])
                 any(self._set(name, row, law) for law in laws)
         else:
-            self._fill(name, np.arange(prod(shape)), SIMPLE[argument.kind][0])
+            self._fill(name, np.arange(prod(shape)), KINDS[argument.kind].simple[0])
             for place in np.ndindex(shape):
                 case = self.best.case
                 value = case.arrays[name][place].item()

@@ -7,11 +7,8 @@ import subprocess
 import sys
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stderr, redirect_stdout, suppress
-from dataclasses import dataclass
-from fractions import Fraction
-from functools import cache, cached_property
 from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import IO, Any, TypeAlias
@@ -19,9 +16,10 @@ from typing import IO, Any, TypeAlias
 import numpy as np
 
 from tdcheck.checks.audits import child
-from tdcheck.checks.audits.answers import Answers
-from tdcheck.checks.audits.arguments import Array, AuditInput
-from tdcheck.checks.audits.records import Misbehaviour, Origin
+from tdcheck.checks.audits.answers import Call
+from tdcheck.checks.audits.arguments import AuditInput
+from tdcheck.checks.audits.contract import Contract
+from tdcheck.checks.audits.records import Origin
 from tdcheck.theory.errors import InputError
 
 Function: TypeAlias = Callable[..., Any] | str
@@ -31,36 +29,6 @@ ALLOWANCE = 6
 """An import, or a call on more than `LARGE` numbers, may take as long as this many calls."""
 LARGE = 2000
 EXCERPT = 400
-
-
-@dataclass(frozen=True, eq=False)
-class Call:
-    """A case, and what the function made of it."""
-
-    case: AuditInput
-    array: Array | None
-    problem: Misbehaviour | None
-    detail: str
-
-    @property
-    def declined(self) -> bool:
-        """Whether the function raised on integers, which is no fault."""
-        return bool(self.case.integers) and self.problem == "exception"
-
-    @cached_property
-    def rows(self) -> list[list[Fraction]]:
-        """The output exactly. It must be a finite array."""
-        array = self.array
-        assert array is not None
-        exact = cache(lambda row: [Fraction(x) for x in row])
-        return [exact(tuple(row)) for row in array.reshape(len(array), -1).tolist()]
-
-    def matches(self, answers: Answers) -> bool:
-        if len(answers) != len(self.rows):
-            return False
-        pairs = zip(self.rows, answers, strict=True)
-        distinct = {(id(row), id(right)): (row, right) for row, right in pairs}.values()
-        return all(any(answer.admits(row) for answer in right) for row, right in distinct)
 
 
 class Printed(io.TextIOBase):
@@ -80,11 +48,11 @@ def _hang(seconds: float) -> Message:
 
 class Subject(ABC):
     origin: Origin
-    sorts = False
-    """Whether the rows of an output are sorted, since their order does not count."""
 
-    def __init__(self, timeout: float) -> None:
-        self.timeout = timeout
+    def __init__(self, function: Any, contract: Contract, python: str | None, timeout: float):
+        self.function, self.contract, self.timeout = function, contract, timeout
+        self.python = python or sys.executable
+        self.optional = [argument.name for argument in contract.optional]
         self.printed = Printed()
 
     @property
@@ -96,9 +64,13 @@ class Subject(ABC):
         timeout = self.timeout * (ALLOWANCE if case.count > LARGE else 1)
         reply = self.exchange({"arrays": arrays, "positional": self.origin.positional}, timeout)
         array = np.reshape(reply["values"], reply["shape"]) if "values" in reply else None
-        if self.sorts and array is not None and array.ndim:
+        if self.contract.any_order and array is not None and array.ndim:
             array = np.sort(array)
         return Call(case, array, reply.get("problem"), reply.get("detail", ""))
+
+    @abstractmethod
+    def start(self) -> None:
+        """Load the function, and find its `origin`."""
 
     @abstractmethod
     def exchange(self, request: Message, timeout: float) -> Message:
@@ -131,20 +103,13 @@ def _alarm(seconds: float) -> Iterator[None]:
 
 
 class InProcess(Subject):
-    def __init__(
-        self,
-        function: Callable[..., Any],
-        offered: list[str],
-        timeout: float,
-        optional: Sequence[str] = (),
-    ) -> None:
-        super().__init__(timeout)
-        self.function = function
+    def start(self) -> None:
+        name = name_of(self.function)
         try:
-            taken = child.parameters(function, offered, optional)
+            taken = child.parameters(self.function, self.contract.names, self.optional)
         except child.Unusable as error:
-            raise InputError(f"cannot audit {name_of(function)}: {error}") from None
-        self.origin = Origin(module=name_of(function).partition(":")[0], path=[], **taken)
+            raise InputError(f"cannot audit {name}: {error}") from None
+        self.origin = Origin(module=name.partition(":")[0], path=[], **taken)
 
     def exchange(self, request: Message, timeout: float) -> Message:
         printed: Any = self.printed
@@ -158,30 +123,16 @@ class InProcess(Subject):
 class InChild(Subject):
     """A child process, started again whenever the function has brought it down."""
 
-    def __init__(
-        self,
-        name: str,
-        offered: list[str],
-        timeout: float,
-        python: str,
-        optional: Sequence[str] = (),
-    ) -> None:
-        super().__init__(timeout)
-        source, _, attribute = name.rpartition(":")
-        if not source or not attribute:
-            raise InputError(f"{name!r} is not FILE.py:FUNCTION or package.module:function")
-        if source.endswith(".py") and not Path(source).is_file():
-            raise InputError(f"there is no file {source} (looked from {Path.cwd()})")
-        self.name, self.python = name, python
-        self.greeting = {
-            "source": source,
-            "attribute": attribute,
-            "offered": offered,
-            "optional": optional,
-        }
-        self.process: subprocess.Popen[bytes] | None = None
+    process: subprocess.Popen[bytes] | None = None
 
     def start(self) -> None:
+        source, _, attribute = self.function.rpartition(":")
+        if not source or not attribute:
+            raise InputError(
+                f"{self.function!r} is not FILE.py:FUNCTION or package.module:function"
+            )
+        if source.endswith(".py") and not Path(source).is_file():
+            raise InputError(f"there is no file {source} (looked from {Path.cwd()})")
         pipe = subprocess.PIPE
         command = [self.python, "-B", "-u", child.__file__]
         try:
@@ -194,13 +145,16 @@ class InChild(Subject):
         printing = (self.process.stderr, self.printed)
         self.listener = threading.Thread(target=_read_prints, args=printing, daemon=True)
         self.listener.start()
-        reply = self._ask(self.greeting, ALLOWANCE * self.timeout)
+        arguments = {"offered": self.contract.names, "optional": self.optional}
+        reply = self._ask(
+            {"source": source, "attribute": attribute, **arguments}, ALLOWANCE * self.timeout
+        )
         if "problem" in reply:
             when = "" if reply["problem"] == "exception" else "the import failed. "
             why = when + reply["detail"]
             if reply["problem"] == "hang":
                 why += f" An import may take {ALLOWANCE} times --timeout; raise that."
-            raise InputError(f"cannot audit {self.name} under {self.python}: {why}")
+            raise InputError(f"cannot audit {self.function} under {self.python}: {why}")
         self.origin = Origin(**reply)
 
     def exchange(self, request: Message, timeout: float) -> Message:
@@ -266,22 +220,17 @@ def name_of(function: Function) -> str:
 
 @contextmanager
 def opened(
-    function: Function,
-    offered: list[str],
-    python: str | None,
-    timeout: float,
-    optional: Sequence[str] = (),
+    function: Function, contract: Contract, python: str | None, timeout: float
 ) -> Iterator[Subject]:
     if not 0 < timeout <= 86_400:
         raise InputError(f"the timeout must be above 0 and at most a day, not {timeout:g} s")
-    if not isinstance(function, str):
-        if python is not None:
-            raise InputError("another Python needs the function by name, as FILE.py:FUNCTION")
-        yield InProcess(function, offered, timeout, optional)
-        return
-    remote = InChild(function, offered, timeout, python or sys.executable, optional)
+    if python is not None and not isinstance(function, str):
+        raise InputError("another Python needs the function by name, as FILE.py:FUNCTION")
+    kind = InChild if isinstance(function, str) else InProcess
+    subject = kind(function, contract, python, timeout)
     try:
-        remote.start()
-        yield remote
+        subject.start()
+        yield subject
     finally:
-        remote.close()
+        if isinstance(subject, InChild):
+            subject.close()

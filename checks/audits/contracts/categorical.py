@@ -1,6 +1,7 @@
 """The categorical contracts: C51's projection, its targets and its loss."""
 
 import re
+from collections.abc import Iterator
 from fractions import Fraction
 from functools import lru_cache, partial
 from itertools import chain, islice
@@ -18,9 +19,10 @@ from tdcheck.checks.audits.answers import (
     within,
 )
 from tdcheck.checks.audits.arguments import Argument, Array, AuditInput, Numbers, Values, largest
-from tdcheck.checks.audits.contract import Contract, Failure, Fault
+from tdcheck.checks.audits.contract import Contract, Fault
 from tdcheck.checks.audits.contracts import choices, steps
 from tdcheck.checks.audits.grids import mass_bound, overshoots
+from tdcheck.checks.audits.probing import Probe
 from tdcheck.checks.audits.styles import Dyadic
 from tdcheck.theory.operators import categorical, losses
 from tdcheck.theory.operators.backups import Number, Row
@@ -193,16 +195,13 @@ FAULTS: tuple[Fault, ...] = (
 )
 
 
-def _total_mass(failure: Failure) -> str | None:
-    if failure.problem != "wrong value":
-        return None
-    case = failure.witness.case
-    room = case.sizes["K"] * mass_bound(list(case.exact["atoms"]), SPACING[case.dtype])
-    totals = enumerate(map(sum, failure.witness.rows))
-    wrong = (
-        f"output[{row}] sums to {float(x):.7g}, not 1." for row, x in totals if abs(x - 1) > room
+def _total_mass(probe: Probe) -> Iterator[str]:
+    room = probe.case.sizes["K"] * mass_bound(
+        list(probe.case.exact["atoms"]), SPACING[probe.case.dtype]
     )
-    return next(wrong, None)
+    for row, total in enumerate(map(sum, probe.witness.rows if probe.place else [])):
+        if abs(total - 1) > room:
+            yield f"output[{row}] sums to {float(total):.7g}, not 1."
 
 
 def _may_overshoot(case: AuditInput) -> bool:
@@ -213,19 +212,15 @@ def _may_overshoot(case: AuditInput) -> bool:
     return overshoots(case.arrays["atoms"]) and locations.max() >= top
 
 
-def _overshoot(failure: Failure) -> str | None:
-    if not _may_overshoot(failure.witness.case):
-        return None
-    failures = (call.case for call in failure.calls() if failure.judge.problem(call))
+def _overshoot(probe: Probe) -> Iterator[str]:
+    failures = partial(filter, probe.judge.problem)
+    cases = (call.case for call in chain([probe.witness], failures(probe.calls())))
     # The first failure comes twice, and by itself may be at risk by chance.
-    if len(several := list(islice(failures, 3))) == 3 and all(
-        map(_may_overshoot, chain(several, failures))
-    ):
-        return (
+    if all(map(_may_overshoot, cases)) and len(list(islice(failures(probe.calls()), 3))) == 3:
+        yield (
             "It failed only where a location reaches the last atom, and the rounded spacing puts "
             "that atom's index past K − 1. Clip the index, and not only the location."
         )
-    return None
 
 
 def two_hot(x: Values, grading: Grading) -> Answers:

@@ -7,11 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from tdcheck.checks.audits.answers import Call
 from tdcheck.checks.audits.arguments import Argument, Array, AuditInput, Values
-from tdcheck.checks.audits.contract import Contract, Draw, Failure
+from tdcheck.checks.audits.contract import Contract, Draw
 from tdcheck.checks.audits.judging import grading_of
+from tdcheck.checks.audits.probing import Probe
 from tdcheck.checks.audits.styles import Continuing
-from tdcheck.checks.audits.subjects import Call
 
 LEGAL = Argument("legal", "BA", "mask", "bool: the actions that may be chosen, at least one")
 RUNGS = 24
@@ -52,7 +53,7 @@ def _some_legal(x: Values) -> Values:
     return {"legal": legal}
 
 
-def _wrong_action(name: str, failure: Failure) -> str | None:
+def _wrong_action(name: str, probe: Probe) -> Iterator[str]:
     """Whether every output is right for some action, so that only the choice is wrong."""
 
     def actions(call: Call) -> list[list[int]]:
@@ -60,19 +61,18 @@ def _wrong_action(name: str, failure: Failure) -> str | None:
         found: list[list[int]] = [[] for _ in call.rows]
         for action, only in enumerate(np.eye(call.case.sizes["A"], dtype=bool)):
             forced = call.case.exact | {"legal": np.tile(only, (len(found), 1))}
-            answers = failure.judge.contract.reference(
-                forced, grading_of(call.case, failure.convention)
-            )
+            answers = probe.contract.reference(forced, grading_of(call.case, probe.loosest))
             for fitting, row, right in zip(found, call.rows, answers, strict=True):
                 fitting += [action] if right[0].admits(row) else []
         return found
 
-    witness = failure.witness
-    calls = [call for call in (witness, *failure.samples) if call.case.count < 1000]
-    if witness not in calls or any(failure.judge.flaw(c) or not all(actions(c)) for c in calls):
-        return None
-    rows = zip(witness.rows, failure.judge.answers(witness.case, failure.convention), strict=True)
-    row = [any(answer.admits(row) for answer in right) for row, right in rows].index(False)
+    witness = probe.witness
+    calls = [call for call in (witness, *probe.samples) if call.case.count < 1000]
+    if probe.place is None or witness not in calls:
+        return
+    if any(probe.judge.flaw(call) or not all(actions(call)) for call in calls):
+        return
+    row, _ = probe.place
     x, taken = witness.case.arrays, actions(witness)[row][0]
     table = x[name][row].astype(float).reshape(witness.case.sizes["A"], -1)
     means = table @ x["atoms"] if "atoms" in x else table.mean(axis=1)
@@ -82,7 +82,7 @@ def _wrong_action(name: str, failure: Failure) -> str | None:
     why = f"{score} is greater by {means[best] - means[taken]:.3g} there"
     if not legal[taken]:
         why = f"action {taken} is not legal"
-    return f"output[{row}] is the answer for action {taken}, not for action {best}, though {why}."
+    yield f"output[{row}] is the answer for action {taken}, not for action {best}, though {why}."
 
 
 def near_ties(name: str, draw: Draw) -> Iterator[AuditInput]:

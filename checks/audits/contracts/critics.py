@@ -1,15 +1,18 @@
 """The contracts for targets from several critics: SAC's and TD3's, and TQC's."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from typing import Any
 
 import numpy as np
 
-from tdcheck.checks.audits.answers import Answers, Grading, within
+from tdcheck.checks.audits.answers import Answer, Answers, Grading, within
 from tdcheck.checks.audits.arguments import Argument, Values, largest
-from tdcheck.checks.audits.contract import Contract, Failure
+from tdcheck.checks.audits.contract import Contract
 from tdcheck.checks.audits.contracts import steps
+from tdcheck.checks.audits.probing import Probe
 from tdcheck.checks.audits.styles import Sizes
 from tdcheck.theory.operators import critics
+from tdcheck.theory.operators.backups import Number, Row
 
 Q_NEXT = Argument("q_next", "BC", "real", "each critic's value of the next state and action")
 LOG_PROBS = Argument("log_probs", "B", "logit", "the log-density of the next action")
@@ -32,38 +35,32 @@ HINTS = steps.HINTS | {
 
 def soft_target(x: Values, grading: Grading) -> Answers:
     """12 roundings at the scale |r| + max|Q| + α|log π|."""
-    rows = zip(
-        x["rewards"], steps.discounts(x), x["q_next"], -x["alpha"] * x["log_probs"], strict=True
-    )
-    return [
-        [
-            within(
-                [critics.soft_target(r, g, q, b)], 12 * grading.eps * (abs(r) + largest(q) + abs(b))
-            )
-        ]
-        for r, g, q, b in rows
-    ]
+
+    def answer(r: Number, discount: Number, q: Row, log_prob: Number) -> Answer:
+        bonus = -x["alpha"] * log_prob
+        bound = 12 * grading.eps * (abs(r) + largest(q) + abs(bonus))
+        return within([critics.soft_target(r, discount, q, bonus)], bound)
+
+    rows = zip(x["rewards"], steps.discounts(x), x["q_next"], x["log_probs"], strict=True)
+    return [[answer(*row)] for row in rows]
 
 
 def truncated_target(x: Values, grading: Grading) -> Answers:
     """8 roundings at the scale |r| + max|z|. Sorting moves no number further than its error."""
+
+    def answer(r: Number, discount: Number, z: Any) -> Answer:
+        bound = 8 * grading.eps * (abs(r) + largest(z.flat))
+        return within(critics.truncated_targets(r, discount, z, x["drop"]), bound)
+
     rows = zip(x["rewards"], x["discounts"], x["next_quantiles"], strict=True)
-    return [
-        [
-            within(
-                critics.truncated_targets(r, g, z, x["drop"]),
-                8 * grading.eps * (abs(r) + largest(z.flat)),
-            )
-        ]
-        for r, g, z in rows
-    ]
+    return [[answer(*row)] for row in rows]
 
 
-def _ranks_kept(failure: Failure) -> str | None:
+def _ranks_kept(probe: Probe) -> Iterator[str]:
     """Which quantiles the outputs come from, on a failed input where that is plain."""
-    for call in sorted(failure.samples, key=lambda call: call.case.count):
+    for call in sorted(probe.samples, key=lambda call: call.case.count):
         x, output = call.case.arrays, call.array
-        if output is None or output.ndim != 2 or not len(output) or not failure.judge.problem(call):
+        if output is None or output.ndim != 2 or not len(output) or not probe.judge.problem(call):
             continue
         table = x["next_quantiles"][0]
         order = np.argsort(table, axis=None)
@@ -73,12 +70,11 @@ def _ranks_kept(failure: Failure) -> str | None:
         ranks, due = same.argmax(axis=1), call.case.sizes["C"] * (table.shape[1] - x["drop"])
         if (same.sum(axis=1) == 1).all() and table.size <= 16 and ranks.tolist() != [*range(due)]:
             lost = [list(divmod(i, table.shape[1])) for i in np.delete(order, ranks).tolist()]
-            return (
+            yield (
                 f"With {len(table)} critics, {table.shape[1]} quantiles and drop = {x['drop']}, it "
                 f"kept those ranked {(ranks + 1).tolist()} from the least, not 1 to {due}. It "
                 f"dropped, as [critic, quantile], {sorted(lost)}."
             )
-    return None
 
 
 def _without_entropy(taken: Collection[str]) -> Values:

@@ -1,7 +1,7 @@
 """The contracts for returns along a trajectory, on and off policy."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from fractions import Fraction
 from functools import partial
@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from tdcheck.checks.audits.answers import GUARDS, Answers, Grading, within
+from tdcheck.checks.audits.answers import GUARDS, Answers, Call, Grading, within
 from tdcheck.checks.audits.arguments import Argument, Values, largest
-from tdcheck.checks.audits.contract import Contract, Failure, Fault
+from tdcheck.checks.audits.contract import Contract, Fault
 from tdcheck.checks.audits.contracts import steps
 from tdcheck.checks.audits.contracts.steps import A_NEXT, DISCOUNTS, FLAGS, LAM, Q_NEXT, REWARDS
-from tdcheck.checks.audits.subjects import Call
+from tdcheck.checks.audits.probing import Probe
 from tdcheck.theory.operators import returns
 from tdcheck.theory.operators.backups import Row
 
@@ -148,14 +148,13 @@ FAULTS: tuple[Fault, ...] = (
 )
 
 
-def _tail_missing(failure: Failure) -> str | None:
+def _tail_missing(probe: Probe) -> Iterator[str]:
     def only_full_windows(call: Call) -> bool:
         count = max(0, call.case.sizes["T"] - call.case.exact["n"] + 1)
         return call.array is not None and call.array.shape == (count,)
 
-    if failure.problem == "wrong shape" and all(map(only_full_windows, failure.samples)):
-        return "It returns T − n + 1 numbers. The last n − 1 steps need shorter windows."
-    return None
+    if probe.place is None and all(map(only_full_windows, [probe.witness, *probe.samples])):
+        yield "It returns T − n + 1 numbers. The last n − 1 steps need shorter windows."
 
 
 def _in_time(*arguments: Argument) -> tuple[Argument, ...]:

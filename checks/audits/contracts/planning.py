@@ -2,16 +2,16 @@
 
 from collections.abc import Iterator
 from fractions import Fraction
-from itertools import takewhile
+from itertools import chain, takewhile
 from typing import Any
 
 import numpy as np
 
-from tdcheck.checks.audits.answers import Answers, Grading, within
+from tdcheck.checks.audits.answers import Answers, Call, Grading, within
 from tdcheck.checks.audits.arguments import Argument, AuditInput, Values, largest
-from tdcheck.checks.audits.contract import Contract, Draw, Failure
+from tdcheck.checks.audits.contract import Contract, Draw
+from tdcheck.checks.audits.probing import Probe
 from tdcheck.checks.audits.styles import Dyadic, Sizes
-from tdcheck.checks.audits.subjects import Call
 from tdcheck.theory.fixed_points.control import optimal_values
 from tdcheck.theory.model import Model, Outcome, uniform_policy
 
@@ -22,7 +22,6 @@ ARGUMENTS = (
 )
 GRAIN = 2**20
 """Probabilities are multiples of 1/GRAIN, so that each law sums to exactly 1, in float32 too."""
-WITHIN = "If it is meant to be approximate, state its accuracy with --within."
 BELLMAN = "V = max(R + gamma * sum(P * swap_axes(output, S, J), J), A)"
 """An equation that the function's own output should meet."""
 
@@ -107,17 +106,17 @@ def _sweeps(call: Call, in_place: bool) -> tuple[int, float] | None:
     return None
 
 
-def _residual(failure: Failure) -> str | None:
+def _residual(probe: Probe) -> Iterator[str]:
     """Whether the output is that of a worse policy, or of too few sweeps."""
-    calls = (failure.witness, *failure.samples)
-    if any(map(failure.judge.flaw, calls)):
-        return None
-    failed = [call for call in calls if failure.judge.problem(call)]
-    gaps = _gaps(failure.witness)
+    calls = (probe.witness, *probe.samples)
+    if any(map(probe.judge.flaw, calls)):
+        return
+    failed = [call for call in calls if probe.judge.problem(call)]
+    gaps = _gaps(probe.witness)
     policies = sum((_gaps(call) == 0).any(axis=1).all() for call in failed)
     if gaps.max() > 0 and (gaps == 0).any(axis=1).all() and 2 * policies > len(failed):
         state, better = np.unravel_index(gaps.argmax(), gaps.shape)
-        return (
+        yield (
             f"It returns the values of the policy {abs(gaps).argmin(axis=1).tolist()}, which is "
             f"not optimal: in state {state}, action {better} is better."
         )
@@ -126,13 +125,27 @@ def _residual(failure: Failure) -> str | None:
         if len(stops) == len(failed[:8]) and gaps.max(axis=1).any():
             counts, changes = np.transpose(list(filter(None, stops)))
             when = " to ".join(f"{n:.0f}" for n in sorted({min(counts), max(counts)}))
-            return (
+            yield (
                 f"On {len(stops)} failing inputs, it is value iteration{words} from 0, stopped "
-                f"after sweep {when}, which moved a value by up to {max(changes):.2g}. {WITHIN}"
+                f"after sweep {when}, which moved a value by up to {max(changes):.2g}."
             )
-    if all(abs(_gaps(c).max(axis=1)).max() < max(map(largest, c.rows)) / 20 for c in failed):
-        return f"One more sweep would move its outputs by less than 5% of the greatest. {WITHIN}"
-    return None
+
+
+def _nearly_right(probe: Probe) -> Iterator[str]:
+    """Whether each error is under 5% of the values, or of 1. A small residual would not show it."""
+    worst = 0.0
+    for call in filter(probe.judge.problem, chain([probe.witness], probe.calls())):
+        due = np.array(
+            [a.values[0] for (a,) in probe.judge.answers(call.case, probe.loosest)], float
+        )
+        error = np.inf if probe.judge.flaw(call) else abs(call.array - due).max()
+        if error > max(abs(due).max(), 1) / 20:
+            return
+        worst = max(worst, error)
+    yield (
+        f"Where it fails on small inputs, it is off by up to {worst:.2g}. If it is meant to be "
+        "approximate, state its accuracy with --within."
+    )
 
 
 CONTRACTS = (
@@ -149,7 +162,7 @@ CONTRACTS = (
         redraw=lambda x, style: {"gamma": style.pick([0.25, 0.5, 0.5, 0.75, 0.75, 0.9])},
         repair=_proper,
         stages={"long-horizon": long_horizons},
-        remarks=(_residual,),
+        remarks=(_residual, _nearly_right),
         approximate=True,
     ),
 )

@@ -25,9 +25,15 @@ def test_known_faults(index):
     auditing.test_a_fault_is_caught_shrunk_named_and_replayed(index)
 
 
+@pytest.mark.parametrize("name", auditing.SUBTLE)
+def test_subtle_faults_with_their_hints(name):
+    auditing.test_a_fault_of_no_known_kind_is_caught_too(name)
+
+
 @pytest.mark.parametrize("name", rest(real.WRONG, real.QUICK))
-def test_faults_on_real_inputs(name, monkeypatch):
-    real.test_it_is_refuted_and_its_witness_replays(name, monkeypatch)
+@pytest.mark.usefixtures("no_edits")
+def test_faults_on_real_inputs(name):
+    real.test_it_is_refuted_and_its_witness_replays(name)
 
 
 @pytest.mark.parametrize("name", rest(explanations.EXPLAINED, explanations.QUICK))

@@ -52,6 +52,7 @@ def test_a_fault_is_caught_shrunk_named_and_replayed(index):
     assert replay_audit(saved, function=mended).outcome == "holds"
 
 
+@pytest.mark.usefixtures("no_hints")
 def test_the_witness_has_the_simplest_numbers():
     witness = audit(partial(faulty.n_step, power=lambda n: n), "n-step-returns").witness
     flags = {"terminated": [False], "truncated": [False]}
@@ -116,6 +117,7 @@ SUBTLE = {
 
 
 @pytest.mark.parametrize("name", SUBTLE)
+@pytest.mark.usefixtures("no_hints")
 def test_a_fault_of_no_known_kind_is_caught_too(name):
     contract, function = SUBTLE[name]
     assert audit(function, contract).outcome == "refuted"
@@ -202,6 +204,7 @@ def test_bad_requests_are_refused(contract, options, message):
         audit(correct.scatter, contract, **options)
 
 
+@pytest.mark.usefixtures("no_hints")
 def test_a_replay_needs_a_witness_and_valid_inputs():
     result = audit(correct.q_learning, "sarsa-target")
     with pytest.raises(InputError, match="no witness"):

@@ -265,6 +265,12 @@ def test_an_edit_may_not_break_each_tie_as_it_suits():
     assert "float16" not in hint and "is the answer for action" in hint
 
 
+@pytest.mark.usefixtures("no_edits")
+def test_the_quantiles_that_tqc_kept_are_ranked():
+    hint = audit(drops_in_all, "truncated-quantile-target").hint
+    assert "kept those ranked [1, 2, 3, 4, 5, 6, 7, 8, 9, 10] from the least, not 1 to 4" in hint
+
+
 def test_a_pinned_size_is_not_blamed():
     stretched = changed(correct.quantile_loss, targets=lambda x: 1.3 * x["targets"])
     assert "is cut from" not in audit(stretched, "quantile-loss", atoms=32).hint

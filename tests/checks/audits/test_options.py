@@ -33,6 +33,7 @@ def test_a_fixed_count_and_axis_reach_every_case():
     assert (result.outcome, result.ranges["N"].low) == ("holds", 6)
 
 
+@pytest.mark.usefixtures("no_hints")
 def test_a_fixed_width_is_not_excused_by_a_convention():
     def at_1(theta, targets):
         return correct.quantile_loss(theta, targets, 1)
@@ -40,12 +41,14 @@ def test_a_fixed_width_is_not_excused_by_a_convention():
     assert audit(at_1, "quantile-loss", fix="kappa=2").outcome == "refuted"
 
 
+@pytest.mark.usefixtures("no_hints")
 def test_only_a_function_without_any_entropy_is_taken_for_td3():
     assert audit(correct.td3, "soft-target").fixed == {"alpha": "0"}
     unweighted = correct.changed(correct.soft_target, alpha=lambda x: 0)
     assert audit(unweighted, "soft-target").outcome == "refuted"
 
 
+@pytest.mark.usefixtures("no_hints")
 def test_a_solver_is_held_to_its_stated_accuracy():
     options = {"contract": "optimal-values", "dtype": "float64"}
     assert audit(correct.value_iteration, within="1e-3", **options).outcome == "holds"
@@ -53,6 +56,14 @@ def test_a_solver_is_held_to_its_stated_accuracy():
     capped = partial(correct.value_iteration, most=1000)
     result = audit(capped, within="1e-3", fix="S=2", **options)
     assert result.evidence[-1].check == "long-horizon" and result.outcome == "refuted"
+
+
+def test_within_is_advised_only_where_the_errors_are_small():
+    rough = audit(correct.value_iteration, "optimal-values", fix="S=2", dtype="float64").hint
+    assert "off by up to 0.001." in rough and "--within" in rough
+    capped = correct.changed(correct.policy_iteration, gamma=lambda x: min(x["gamma"], 0.99))
+    hint = audit(capped, "optimal-values", fix="S=2", dtype="float32").hint
+    assert "turns wrong at about 0.99." in hint and "--within" not in hint
 
 
 def test_optional_arguments_go_only_to_a_function_that_names_them():
@@ -81,12 +92,14 @@ def test_optional_arguments_go_only_to_a_function_that_names_them():
         ("categorical-control-target", lambda legal, **x: correct.control_target(**x)),
     ],
 )
+@pytest.mark.usefixtures("no_hints")
 def test_a_misused_optional_argument_is_caught_and_replayed(contract, function):
     result = audit(function, contract)
     assert result.witness.problem == "wrong value"
     assert replay_audit(result, function).witness == result.witness
 
 
+@pytest.mark.usefixtures("no_hints")
 def test_code_for_one_precision_may_raise_on_the_other():
     def single(rewards, terminated, gamma, q_next, most=10**9):
         assert q_next.dtype == np.float32 or len(rewards) > most
@@ -99,6 +112,7 @@ def test_code_for_one_precision_may_raise_on_the_other():
     assert audit(partial(single, most=1), "q-learning-target").outcome == "refuted"
 
 
+@pytest.mark.usefixtures("no_hints")
 def test_an_exception_names_the_library_s_line_and_the_caller_s():
     detail = audit(lambda q_next: np.linalg.inv(0 * q_next), "sarsa-target").witness.detail
     assert "linalg.py, line" in detail and "called from test_options.py" in detail

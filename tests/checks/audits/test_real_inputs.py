@@ -164,8 +164,8 @@ QUICK = ["a law clamped at 1e-4", "2,048 steps", "γ snapped to 1", "whole-numbe
 
 
 @pytest.mark.parametrize("name", QUICK)
-def test_it_is_refuted_and_its_witness_replays(name, monkeypatch):
-    monkeypatch.setattr("tdcheck.checks.audits.diagnosis.EDITS", 0)  # What is said without edits.
+@pytest.mark.usefixtures("no_edits")
+def test_it_is_refuted_and_its_witness_replays(name):
     contract, function = WRONG[name]
     result = audit(
         function, contract, dtype=None if function is whole_number_rewards else "float32"
@@ -177,6 +177,7 @@ def test_it_is_refuted_and_its_witness_replays(name, monkeypatch):
     assert replay_audit(saved, function).witness == result.witness
 
 
+@pytest.mark.usefixtures("no_hints")
 def test_a_threshold_is_found_exactly():
     assert np.shape(audit(six_actions, "q-learning-target").witness.inputs["q_next"]) == (1, 7)
 
@@ -194,6 +195,7 @@ def test_float32_rounding_is_not_called_a_clamp():
     assert len(conventions) == 2 and "float32 accuracy" in conventions[0] and "KL" in conventions[1]
 
 
+@pytest.mark.usefixtures("no_hints")
 def test_a_clamp_does_not_excuse_float32_accuracy():
     assert audit(divergence_in_float32, "categorical-loss", dtype="float64").outcome == "refuted"
     single = correct.in_float32(correct.scatter)

@@ -7,7 +7,7 @@ from itertools import product
 import numpy as np
 import pytest
 
-from tdcheck.checks.audits.answers import GUARDS, SPACING, Grading
+from tdcheck.checks.audits.answers import GUARDS, SPACING, Call, Grading
 from tdcheck.checks.audits.arguments import AuditInput
 from tdcheck.checks.audits.cases import Planner
 from tdcheck.checks.audits.contracts import CONTRACTS
@@ -16,7 +16,6 @@ from tdcheck.checks.audits.formulas import rewritten
 from tdcheck.checks.audits.grids import FixedGrid
 from tdcheck.checks.audits.judging import Judge
 from tdcheck.checks.audits.styles import Boundary, Dyadic, General
-from tdcheck.checks.audits.subjects import Call
 from tdcheck.theory.operators import losses, quantile, returns
 
 PLAIN = Grading(SPACING["float64"], frozenset())

@@ -16,7 +16,12 @@ pytestmark = pytest.mark.filterwarnings("ignore:Rlax:PendingDeprecationWarning")
 @pytest.fixture(scope="module")
 def wrappers():
     pytest.importorskip("rlax")
-    return runpy.run_path(str(EXAMPLE))
+    import jax
+
+    # Each shape is compiled for a few calls, so compiling is most of the time.
+    jax.config.update("jax_disable_most_optimizations", True)
+    yield runpy.run_path(str(EXAMPLE))
+    jax.config.update("jax_disable_most_optimizations", False)
 
 
 @pytest.mark.parametrize(
@@ -52,6 +57,7 @@ def test_v_trace_holds_at_its_own_cap(wrappers):
     assert result.outcome == "holds"
 
 
+@pytest.mark.usefixtures("no_hints")
 def test_a_padded_spacing_is_caught(wrappers):
     result = audit(wrappers["two_hot"], "two-hot", dtype="float32", atoms=2, timeout=60)
     assert result.witness.problem == "wrong value"

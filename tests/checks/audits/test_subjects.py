@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 from tdcheck.checks.audits.auditing import audit, replay_audit
+from tdcheck.checks.audits.contracts import CONTRACTS
 from tdcheck.checks.audits.subjects import opened
 from tdcheck.theory.errors import InputError
 
@@ -78,7 +79,7 @@ def test_a_crash_is_reported(end, how):
 
 def test_a_broken_pipe_as_windows_reports_it_is_a_crash():
     write("user.py", source(f"return {RIGHT}"))
-    with opened("user.py:target", ["rewards", "terminated", "gamma", "q_next"], None, 10) as remote:
+    with opened("user.py:target", CONTRACTS["q-learning-target"], None, 10) as remote:
         remote.process.stdin.close()
         broken = Mock(side_effect=OSError(errno.EINVAL, "Invalid argument"))
         remote.process.stdin = Mock(write=broken, close=broken)
