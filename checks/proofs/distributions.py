@@ -12,7 +12,8 @@ from tdcheck.checks.proofs.scenes import Scene, on_chain, scene_target
 from tdcheck.checks.proofs.updates import on_any_support
 from tdcheck.checks.results.records import Evidence
 from tdcheck.checks.windows import expected_target
-from tdcheck.theory.operators.backups import Number, Row
+from tdcheck.theory.model import Model
+from tdcheck.theory.operators.backups import Number, Row, Table
 from tdcheck.theory.operators.categorical import even_support, kernel, project
 from tdcheck.theory.operators.quantile import levels, target_law
 
@@ -121,16 +122,17 @@ def prove_mixtures(trial: Gatherer) -> Evidence:
     )
 
 
+def shortfall(chain: Model, theta: Table, x: int) -> Row:
+    """τᵢ − P(Z < θᵢ(x)), where Z has the law (T^πη)(x)."""
+    law, locations = target_law(chain, theta, x), zip(levels(len(theta[x])), theta[x], strict=True)
+    return [tau - sum(mass * (z < location) for z, mass in law) for tau, location in locations]
+
+
 def mean_move_is_the_drift(
     algorithm: str, chances: Row, rewards: Row, discount: Number, theta: list[Row]
 ) -> Comparison:
-    m = len(theta[0])
-    setup = on_chain(algorithm, len(theta), chances, rewards, discount, atoms=m)
-    law = target_law(setup.model, theta, 0)
-    drift = [
-        tau - sum(mass * (z < location) for z, mass in law)
-        for tau, location in zip(levels(m), theta[0], strict=True)
-    ]
+    setup = on_chain(algorithm, len(theta), chances, rewards, discount, atoms=len(theta[0]))
+    drift = shortfall(setup.model, theta, 0)
     moves = np.array(expected_target(setup, theta, 0)) - theta[0]
     return equal(moves, drift, (f"the mean move of {algorithm}", "τ − P(R + γθ_J(X′) < θ)"))
 

@@ -49,11 +49,12 @@ def _unknown_rows(paths: Unknowns, name: str, setup: Setup, order: dict[int, int
     return _Rows(len(setup.rows), lambda k: paths.reals(f"{name}[{k}]", setup.width), order)
 
 
-def _obstacle(proof: Callable[[Unknowns], str]) -> str:
+def _obstacle(setup: Setup, proof: Callable[[Unknowns], str]) -> str:
     from tdcheck.theory.symbolic.paths import Paths  # Z3 is slow to import.
 
+    outcomes = sum(map(len, setup.dynamics.outcomes))
     try:
-        return proof(Paths(budget=BUDGET))
+        return proof(Paths(budget=BUDGET + WORK_OF_AN_OUTCOME * outcomes))
     except Undecided as reason:
         return str(reason)
     except Exception as crash:
@@ -106,7 +107,6 @@ def prove_on_model(setup: Setup) -> RuleProof:
         return None if all(paths.explore(partial(agrees, paths, table, entry, law))) else order
 
     def proof(paths: Unknowns) -> str:
-        paths.budget += WORK_OF_AN_OUTCOME * sum(map(len, model.outcomes))
         for entry in range(len(setup.rows)):
             law = dict(enumerate(transitions(model, entry)))
             # Outcomes that are taken together multiply their paths, so first try them apart.
@@ -119,7 +119,7 @@ def prove_on_model(setup: Setup) -> RuleProof:
                 return "on unknowns the mean target is not the operator's"
         return ""
 
-    found.obstacle = hidden_input(setup.rule) or _obstacle(proof)
+    found.obstacle = hidden_input(setup.rule) or _obstacle(setup, proof)
     return found
 
 
@@ -141,7 +141,6 @@ def reward_obstacle(setup: Setup) -> str:
         ) and not any(index in paths.terms[c.polynomial].unknowns for c in tested)
 
     def proof(paths: Unknowns) -> str:
-        paths.budget += WORK_OF_AN_OUTCOME * sum(map(len, setup.dynamics.outcomes))
         for entry in range(len(setup.rows)):
             for outcome, (_, t) in enumerate(transitions(setup.dynamics, entry)):
                 check = partial(is_affine, paths, entry, outcome, t)
@@ -149,7 +148,7 @@ def reward_obstacle(setup: Setup) -> str:
                     return "it is not affine in the reward"
         return ""
 
-    return _obstacle(proof)
+    return _obstacle(setup, proof)
 
 
 def proved_contraction(setup: Setup, backup: Backup, *, jointly: bool) -> Contraction | None:
@@ -162,7 +161,6 @@ def proved_contraction(setup: Setup, backup: Backup, *, jointly: bool) -> Contra
     image: list[Parts] = []
 
     def proof(paths: Unknowns) -> str:
-        paths.budget += WORK_OF_AN_OUTCOME * sum(map(len, model.outcomes))
         continuous: set[Hashable] = set()
         for entry in range(len(setup.rows)):
             parts: list[list[list[Slopes]]] = []
@@ -179,7 +177,7 @@ def proved_contraction(setup: Setup, backup: Backup, *, jointly: bool) -> Contra
             image.extend([[row[i] for row in part] for part in parts] for i in range(setup.width))
         return ""
 
-    return None if _obstacle(proof) else weighted_contraction(image)
+    return None if _obstacle(setup, proof) else weighted_contraction(image)
 
 
 def _backed_up(backup: Backup, t: Transition, table: Table) -> Row:

@@ -32,6 +32,9 @@ class Scene(NamedTuple):
     """The action in each of those states."""
     pick: int = 0
 
+    def rows(self, algorithm: Algorithm) -> int:
+        return self.states * (self.actions if algorithm.pairs else 1)
+
 
 @cache
 def coincidences(length: int) -> list[tuple[int, ...]]:

@@ -101,29 +101,17 @@ def _has_weights(algorithm: Algorithm, rule: str) -> bool:
     return algorithm.linear or SELECTED_BY.get(rule) == "features"
 
 
-def _any_weighted(s: Unknowns, algorithm: Algorithm, rule: str, size: int) -> dict[str, Any]:
-    """As `any_update`, with dense or sparse features."""
+def _any_weighted(s: Unknowns, algorithm: Algorithm, size: int) -> tuple[Scene, dict[str, Any]]:
+    """A step and its settings, with dense or sparse features."""
     off_policy = "behaviour" in algorithm.options and not algorithm.improves
     scene = any_scene(s, algorithm, 1, 2 if off_policy or algorithm.pairs else 1)
     settings = _any_settings(s, algorithm, "behaviour" if off_policy else "", scene)
-    entries = scene.states * (scene.actions if algorithm.pairs else 1)
-    settings["features"] = features = s.reals("φ", entries, size)
+    settings["features"] = features = s.reals("φ", scene.rows(algorithm), size)
     if s.choice([False, True]):
         for entry, row in enumerate(features):
             row[entry % size] = None
     settings |= {name: s.real(name) for name in ("lam", "ratio") if name in algorithm.options}
-    return {
-        "algorithm": algorithm.name,
-        "rule": rule,
-        "scene": scene._asdict(),
-        "rewards": s.reals("r", 1),
-        "discount": s.unit("γ"),
-        "alpha": s.real("α"),
-        "table": s.reals("w", size, 1),
-        "aux": s.reals("aux", algorithm.slots, size, 1),
-        "settings": settings,
-        "leftovers": s.reals("left over", 1),
-    }
+    return scene, settings
 
 
 def on_any_support(s: Unknowns, atoms: int, rewards: Row, discount: Number, left: Number) -> Row:
@@ -141,15 +129,16 @@ def on_any_support(s: Unknowns, atoms: int, rewards: Row, discount: Number, left
 
 def any_update(s: Unknowns, algorithm: Algorithm, rule: str, n: int, m: int) -> dict[str, Any]:
     """The arguments of `update_is_formula`."""
-    if _has_weights(algorithm, rule):
-        return _any_weighted(s, algorithm, rule, m)
     option = SELECTED_BY.get(rule, "")
     width = algorithm.width if isinstance(algorithm.width, int) else m
-    actions = 2 if algorithm.pairs or option == "behaviour" else 1
-    if algorithm.pairs and n == 1 and option != "afterstates":
-        actions = s.choice(range(1, MOST_ACTIONS + 1))
-    scene = any_scene(s, algorithm, n, actions, width if algorithm.picks else 1)
-    settings = _any_settings(s, algorithm, option, scene)
+    if _has_weights(algorithm, rule):
+        rows, (scene, settings) = m, _any_weighted(s, algorithm, m)
+    else:
+        actions = 2 if algorithm.pairs or option == "behaviour" else 1
+        if algorithm.pairs and n == 1 and option != "afterstates":
+            actions = s.choice(range(1, MOST_ACTIONS + 1))
+        scene = any_scene(s, algorithm, n, actions, width if algorithm.picks else 1)
+        rows, settings = scene.rows(algorithm), _any_settings(s, algorithm, option, scene)
     rewards, discount = s.reals("r", len(scene.visited) - 1), s.unit("γ")
     if "atoms" in algorithm.options:
         settings["atoms"] = m
@@ -158,7 +147,6 @@ def any_update(s: Unknowns, algorithm: Algorithm, rule: str, n: int, m: int) -> 
     if algorithm.width == "atoms":
         left = 0 if scene.visited[-1] is None or algorithm.episodic else discount**n
         settings["support"] = on_any_support(s, m, rewards, discount, left)
-    rows = scene.states * (scene.actions if algorithm.pairs else 1)
     return {
         "algorithm": algorithm.name,
         "rule": rule,

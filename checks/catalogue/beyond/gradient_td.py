@@ -10,6 +10,7 @@ from tdcheck.checks.catalogue.shared.cases import covering_policy
 from tdcheck.checks.catalogue.shared.linear import (
     COVERING,
     ERGODIC,
+    bairds_case,
     ergodic_models,
     follows_the_formulas,
     is_positive_definite,
@@ -23,7 +24,6 @@ from tdcheck.theory import Model, Outcome, chain_of, load, solve
 from tdcheck.theory.dynamics import fixed_point, stability
 from tdcheck.theory.exact import matrices
 from tdcheck.theory.model import Policy
-from tdcheck.theory.models.features import load_features
 
 NONSINGULAR = "TD's $A$ is nonsingular on the span of the features"
 
@@ -72,15 +72,7 @@ def gradient_td(trial: Trial) -> Findings:
     )
     scope = "models, features, behaviours and ratios"
     yield trial.for_all(gradient_methods_agree, scope, generated, share=0.4)
-    model = load("baird")
-    yield trial.example(
-        gradient_methods_agree,
-        "Baird's example",
-        model=model,
-        features=load_features(model, "baird").dense(),
-        behaviour=model.policies["behaviour"],
-        ratio=F(1),
-    )
+    yield trial.example(gradient_methods_agree, "Baird's example", **bairds_case(), ratio=F(1))
 
 
 def stable_at_ratio(model: Model, features: Rows, algorithm: str, ratio: F) -> Comparison:
@@ -131,15 +123,7 @@ def emphatic_td(trial: Trial) -> Findings:
     )
     scope = "models, features, behaviours and λ"
     yield trial.for_all(emphasis_is_positive, scope, generated, share=0.4)
-    model = load("baird")
-    yield trial.example(
-        emphasis_is_positive,
-        "Baird's example",
-        model=model,
-        features=load_features(model, "baird").dense(),
-        behaviour=model.policies["behaviour"],
-        lam=F(0),
-    )
+    yield trial.example(emphasis_is_positive, "Baird's example", **bairds_case(), lam=F(0))
 
 
 def table_for(chain: Model) -> Rows:

@@ -7,6 +7,7 @@ from tdcheck.checks.catalogue.shared.assumptions import DISCOUNTED, FINITE_VARIA
 from tdcheck.checks.catalogue.shared.linear import (
     ERGODIC,
     ON_POLICY,
+    bairds_case,
     ergodic_models,
     follows_the_formulas,
     is_positive_definite,
@@ -22,7 +23,6 @@ from tdcheck.theory import Model, load, solve
 from tdcheck.theory.dynamics import MeanUpdate, fixed_point, linear_setup, threshold
 from tdcheck.theory.exact import matrices
 from tdcheck.theory.model import Outcome, Policy, chain_of, model_of
-from tdcheck.theory.models.features import load_features
 
 SOURCE = "Tsitsiklis and Van Roy (1997), IEEE TAC 42(5): the abstract, and the rest second-hand"
 SETTLES = "From almost any start the mean weights then diverge, for any steps with Σα = ∞."
@@ -104,10 +104,8 @@ def represents_any_values(features: Rows) -> Comparison:
 )
 def baird(trial: Trial) -> Findings:
     r"""Off-policy linear TD(0) is stable if the features can represent $V^\pi$."""
-    model = load("baird")
-    features = load_features(model, "baird").dense()
-    yield trial.example(represents_any_values, "Baird's features", features=features)
-    case = {"model": model, "features": features, "behaviour": model.policies["behaviour"]}
+    case = bairds_case()
+    yield trial.example(represents_any_values, "Baird's features", features=case["features"])
     yield trial.example(follows_the_formulas, "the code's A", algorithm="td", **case)
     yield trial.example(stable_below, "where it turns", name="baird", discount=F(15, 17))
     yield trial.refute(td_is_stable, "Baird's seven states, at γ = 99/100", settles=SETTLES, **case)

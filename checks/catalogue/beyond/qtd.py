@@ -5,23 +5,20 @@ from fractions import Fraction as F
 from hypothesis import strategies as st
 
 from tdcheck.checks import Comparison, Findings, Trial, all_of, claim, less
+from tdcheck.checks.catalogue.shared.distributional import mean_moves
 from tdcheck.checks.catalogue.shared.models import HALF, PAIR
 from tdcheck.checks.convergence.settings import setup_for
 from tdcheck.checks.strategies import cases, chains
-from tdcheck.checks.windows import expected_target
 from tdcheck.theory import Model, Normal, Outcome, chain_of
 from tdcheck.theory.fixed_points.quantile import quantile_fixed_point
 
 
 def drift_points_inwards(chain: Model, m: int, gap: F) -> Comparison:
     """Beyond either end of the fixed points, QTD's mean update points back."""
-    ends = quantile_fixed_point(chain, m)
-    setup, comparisons = setup_for(chain, "qtd", "1", atoms=m), []
+    ends, comparisons = quantile_fixed_point(chain, m), []
     for end, sign in (ends.upper, 1), (ends.lower, -1):
-        table = [[theta + sign * gap for theta in row] for row in end]
-        for x, row in enumerate(table):
-            means = zip(expected_target(setup, table, x), row, strict=True)
-            outwards = [sign * (mean - theta) for mean, theta in means]
+        for moves in mean_moves(chain, [[theta + sign * gap for theta in row] for row in end]):
+            outwards = [sign * move for move in moves]
             comparisons.append(less(outwards, 0, ("the drift away from the set", "zero")))
     return all_of(comparisons)
 

@@ -9,26 +9,22 @@ from typing import Any
 
 from hypothesis import strategies as st
 
-from tdcheck.algorithms.exact import ExactLearner
 from tdcheck.checks import Comparison, Findings, Trial, all_of, at_most, bounds, claim, equal, less
-from tdcheck.checks.catalogue.shared.models import HALF
+from tdcheck.checks.catalogue.shared.models import HALF, noisy_loop
+from tdcheck.checks.catalogue.shared.runs import tables_along
 from tdcheck.checks.catalogue.shared.targets import mean_square_error, mean_targets
 from tdcheck.checks.convergence.settings import setup_for
 from tdcheck.checks.proofs.proving import prove
 from tdcheck.checks.proofs.steps import Algebraic, Fact, argued, cited
 from tdcheck.checks.strategies import Rows, cases, discounts, rationals
+from tdcheck.checks.windows import Draw
 from tdcheck.theory.exact import matrices
-from tdcheck.theory.model import Model, Outcome, chain_of
+from tdcheck.theory.model import Outcome, chain_of
 
 STABLE = "$A$ is stable"
 NOISY = "the noise has finite variance, and reaches every eigenvector of $A$"
 FAST = r"for the rate 1/2, $c\lambda \ge 1/2$"
 Facts = tuple[list[Any], list[Any]]
-
-
-def noisy_loop(gamma: F) -> Model:
-    """One state with the rewards ±1, so that A = 1 − γ, the value is 0 and the noise is 1."""
-    return chain_of([[Outcome(HALF, F(-1), 0), Outcome(HALF, F(1), 0)]], gamma, name="a loop")
 
 
 def one_update(gamma: F, error: F, alpha: F) -> Comparison:
@@ -40,13 +36,12 @@ def one_update(gamma: F, error: F, alpha: F) -> Comparison:
 def eigenvectors_move_alone(gamma: F, stay: F, error: F) -> Comparison:
     """On two like states, I − γP has the eigenvectors (1, 1) and (1, −1)."""
     laws = [[Outcome(stay, F(0), x), Outcome(1 - stay, F(0), 1 - x)] for x in (0, 1)]
-    setup, comparisons = setup_for(chain_of(laws, gamma), "td", "1"), []
+    comparisons = []
     for sign, eigenvalue in (1, 1 - gamma), (-1, 1 - gamma * (2 * stay - 1)):
         table = [[error], [sign * error]]
+        means = mean_targets(chain_of(laws, gamma), "td", table)
         shrunk = [[(1 - eigenvalue) * value] for (value,) in table]
-        comparisons.append(
-            equal(mean_targets(setup, table), shrunk, ("the mean target", "(1 − λ)e"))
-        )
+        comparisons.append(equal(means, shrunk, ("the mean target", "(1 − λ)e")))
     return all_of(comparisons)
 
 
@@ -176,10 +171,7 @@ def covariance_of(gains: Sequence[Any], noise: Rows) -> Any:
 def averages_of_td(gamma: F, alphas: Sequence[F]) -> Comparison:
     setup, total = setup_for(noisy_loop(gamma), "td", "1"), F(0)
     for outcomes in product((0, 1), repeat=len(alphas)):
-        learner, iterates = ExactLearner(setup), []
-        for outcome, alpha in zip(outcomes, alphas, strict=True):
-            learner.feed(learner.step(0, outcome), alpha)
-            iterates.append(learner.table[0, 0])
+        iterates = tables_along(setup, [Draw(0, o) for o in outcomes], alphas)[1:, 0, 0]
         total += sum(iterates) ** 2 / len(alphas) / 2 ** len(alphas)
     [stated] = matrices.vector_of(covariance_of(noise_gains([[1 - gamma]], alphas), [[F(1)]]))
     return equal(total, stated, ("k·E(the mean of TD's iterates)²", "the recursion"))

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from tdcheck.checks import Comparison, Findings, Trial, all_of, at_most, claim, equal
 from tdcheck.checks.catalogue.shared.assumptions import BOUNDED, CENTRED, UNIT_STEPS
-from tdcheck.checks.catalogue.shared.averaging import averages, sample_weights
+from tdcheck.checks.catalogue.shared.runs import averages, sample_weights
 from tdcheck.checks.counterexamples.comparisons import written
 from tdcheck.checks.proofs.proving import Unknowns, proof_size, prove
 from tdcheck.checks.strategies import cases, rationals, step_sizes

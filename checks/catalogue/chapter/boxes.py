@@ -8,17 +8,19 @@ import numpy as np
 from hypothesis import strategies as st
 
 from tdcheck.algorithms.exact import ExactLearner
+from tdcheck.algorithms.setups import Setup
 from tdcheck.algorithms.steps import Array
 from tdcheck.checks import Comparison, Findings, Trial, all_of, at_most, claim, equal
 from tdcheck.checks.catalogue.shared.assumptions import CONTRACTION, UNIT_STEPS
 from tdcheck.checks.catalogue.shared.cases import categorical_table, state_table
 from tdcheck.checks.catalogue.shared.curves import curve, history
+from tdcheck.checks.catalogue.shared.runs import tables_along
 from tdcheck.checks.convergence.settings import largest_reward, setup_for
 from tdcheck.checks.proofs.distributions import prove_targets_are_distributions
 from tdcheck.checks.proofs.values import prove_bounded_values
 from tdcheck.checks.results.records import Figure, Panel, Series
 from tdcheck.checks.strategies import Rows, cases, chains, step_sizes, supports
-from tdcheck.checks.windows import expected_target
+from tdcheck.checks.windows import Draw, expected_target
 from tdcheck.theory.fixed_points.values import values
 from tdcheck.theory.model import Model, Outcome, chain_of
 from tdcheck.theory.rewards import Reward, Uniform
@@ -27,6 +29,7 @@ UPDATES = st.lists(
     st.tuples(st.integers(0, 2), st.integers(0, 2), step_sizes()), min_size=1, max_size=8
 )
 """A state, an outcome and a step size. The first two are taken modulo how many there are."""
+PAYING_LOOP = chain_of([[Outcome(F(1), F(1), 0)]], F(9, 10))
 FIRST_BOX, SHRINK, SCHEDULE = F(5), F(9, 10), "(k+1)^-0.7"
 
 
@@ -65,25 +68,21 @@ def noiseless_updates(trial: Trial) -> Findings:
     yield trial.for_all(sweeps_contract, "generated chains and orders", generated, share=0.6)
 
 
-def _tables_after(learner: ExactLearner, updates: Sequence[tuple[int, int, F]]) -> Array:
-    found, laws = [], learner.setup.dynamics.outcomes
-    for state, outcome, alpha in updates:
-        x = state % len(laws)
-        learner.feed(learner.step(x, outcome % len(laws[x])), alpha)
-        found.append(learner.table.copy())
-    return np.array(found)
+def _tables_after(setup: Setup, updates: Sequence[tuple[int, int, F]]) -> Array:
+    laws = setup.dynamics.outcomes
+    draws = (Draw(x % len(laws), i % len(laws[x % len(laws)])) for x, i, _ in updates)
+    return tables_along(setup, draws, [alpha for *_, alpha in updates])[1:]
 
 
 def values_stay_bounded(chain: Model, V: Rows, updates: Sequence[tuple[int, int, F]]) -> Comparison:
-    found = _tables_after(ExactLearner(setup_for(chain, "td", "1", initial=V)), updates)
+    found = _tables_after(setup_for(chain, "td", "1", initial=V), updates)
     bound = max(abs(np.array(V)).max(), (largest_reward(chain) or 0) / (1 - chain.discount))
     return at_most(abs(found).max(), bound, ("the largest ‖Vₖ‖", "max(‖V₀‖, Rₘₐₓ/(1 − γ))"))
 
 
 def values_approach_the_bound(k: int) -> Comparison:
     """A loop pays 1 with γ = 9/10. From 0, steps of 1/2 close a twentieth of the gap to 10."""
-    learner = ExactLearner(setup_for(chain_of([[Outcome(F(1), F(1), 0)]], F(9, 10)), "td", "1"))
-    found = _tables_after(learner, [(0, 0, F(1, 2))] * k)[-1, 0, 0]
+    found = tables_along(setup_for(PAYING_LOOP, "td", "1/2"), [Draw(0, 0)] * k)[-1, 0, 0]
     return equal(found, 10 * (1 - F(19, 20) ** k), ("Vₖ", "10(1 − (19/20)ᵏ)"))
 
 
@@ -91,7 +90,7 @@ def rows_stay_distributions(
     chain: Model, support: Sequence[F], eta: Rows, updates: Sequence[tuple[int, int, F]]
 ) -> Comparison:
     setup = setup_for(chain, "ctd", "1", support=support, atoms=len(support), initial=eta)
-    rows = _tables_after(ExactLearner(setup), updates).reshape(-1, len(support))
+    rows = _tables_after(setup, updates).reshape(-1, len(support))
     return all_of(
         [
             at_most(0, rows.min(), ("zero", "the least probability")),
@@ -119,7 +118,7 @@ def bounded_iterates(trial: Trial) -> Findings:
     yield trial.example(
         values_stay_bounded,
         "a loop that sits on the bound",
-        chain=chain_of([[Outcome(F(1), F(1), 0)]], F(9, 10)),
+        chain=PAYING_LOOP,
         V=[[F(10)]],
         updates=[(0, 0, F(1, 2)), (0, 0, F(1))],
     )

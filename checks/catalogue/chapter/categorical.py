@@ -56,7 +56,7 @@ EDGES = chain_of(
 
 
 def projection_commutes(chain: Model, support: Sequence[F], eta: Rows) -> Comparison:
-    operator = [projected_operator(chain, support, eta, x) for x in range(len(eta))]
+    operator = projected_operator(chain, support, eta)
     return equal(ctd_mean_targets(chain, support, eta), operator, ("CTD's mean target", "Π_C T^πη"))
 
 
@@ -135,8 +135,7 @@ def contracts_on_any_atoms(
     chain: Model, support: Sequence[F], first: Rows, second: Rows
 ) -> Comparison:
     """Of theory's operator: the compiled rule takes even atoms only."""
-    states = range(len(chain.states))
-    p, q = ([projected_operator(chain, support, eta, x) for x in states] for eta in (first, second))
+    p, q = (projected_operator(chain, support, eta) for eta in (first, second))
     bound = chain.discount * cramer_gap(first, second, support)
     return at_most(cramer_gap(p, q, support), bound, ("ℓ₂² of the images", "γ·ℓ₂² before"))
 

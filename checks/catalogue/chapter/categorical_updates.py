@@ -76,10 +76,9 @@ def sample_targets(chain: Model, support: Sequence[F], eta: Rows, x: int) -> Row
 
 
 def noise_is_signed_and_centred(chain: Model, support: Sequence[F], eta: Rows) -> Comparison:
-    comparisons = []
+    comparisons, operator = [], np.array(projected_operator(chain, support, eta))
     for x, law in enumerate(chain.outcomes):
-        operator = projected_operator(chain, support, eta, x)
-        noise = np.array(sample_targets(chain, support, eta, x)) - np.array(operator)
+        noise = np.array(sample_targets(chain, support, eta, x)) - operator[x]
         mean = np.array([outcome.probability for outcome in law]) @ noise
         comparisons += [
             at_most(abs(noise.cumsum(axis=1)), 1, ("the noise in CDF coordinates", "one")),
@@ -111,7 +110,7 @@ def categorical_noise(trial: Trial) -> Findings:
         noise_is_signed_and_centred, "the loop that is drawn", chain=loop, support=support, eta=eta
     )
     target = np.array(sample_targets(loop, support, eta, 0)[0])
-    operator = np.array(projected_operator(loop, support, eta, 0))
+    operator = np.array(projected_operator(loop, support, eta)[0])
     parts = {"Sample target": target, "Expected target": operator, "Noise": target - operator}
     yield Figure(
         name="categorical-noise",

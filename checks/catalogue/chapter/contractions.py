@@ -15,6 +15,7 @@ from tdcheck.checks.catalogue.shared.distributional import (
     quantile_gap,
 )
 from tdcheck.checks.catalogue.shared.particles import wasserstein
+from tdcheck.checks.catalogue.shared.targets import mean_targets
 from tdcheck.checks.convergence.settings import setup_for
 from tdcheck.checks.counterexamples.comparisons import written
 from tdcheck.checks.proofs.values import prove_contraction
@@ -28,7 +29,6 @@ from tdcheck.checks.strategies import (
     supports,
     tables,
 )
-from tdcheck.checks.windows import expected_target
 from tdcheck.theory import Model, Outcome, chain_of, modulus
 from tdcheck.theory.models.builtin import coin
 from tdcheck.theory.operators.quantile import quantile_operator
@@ -45,9 +45,8 @@ SWAP = chain_of([[Outcome(F(1), F(1), 1)], [Outcome(F(1), F(0), 0)]], F(9, 10), 
 
 def gap_after(model: Model, algorithm: str, U: Rows, V: Rows) -> F:
     """‖𝒪U − 𝒪V‖, where 𝒪 is the mean of the algorithm's target."""
-    setup = setup_for(model, algorithm, "1", initial=U)
-    gaps = (expected_target(setup, U, e)[0] - expected_target(setup, V, e)[0] for e in setup.rows)
-    return F(max(map(abs, gaps)))
+    first, second = (mean_targets(model, algorithm, table) for table in (U, V))
+    return max(abs(u - v) for (u,), (v,) in zip(first, second, strict=True))
 
 
 def mean_targets_contract(model: Model, first: Rows, second: Rows) -> Comparison:

@@ -4,6 +4,7 @@ from fractions import Fraction as F
 from typing import Any
 
 from tdcheck.algorithms.exact import ExactLearner
+from tdcheck.algorithms.registry import Algorithm
 from tdcheck.algorithms.steps import Array, Constants, Window
 from tdcheck.checks import Comparison, Findings, Trial, all_of, at_most, claim, equal, less
 from tdcheck.checks.catalogue.chapter.template_failures import meets_robbins_monro
@@ -15,11 +16,13 @@ from tdcheck.checks.catalogue.shared.assumptions import (
     ROBBINS_MONRO,
 )
 from tdcheck.checks.catalogue.shared.models import HALF, signs, surely
+from tdcheck.checks.catalogue.shared.runs import paying, tables_along
 from tdcheck.checks.convergence.settings import setup_for
 from tdcheck.checks.counterexamples.comparisons import written
 from tdcheck.checks.own_rules import rule
 from tdcheck.checks.proofs.proving import Unknowns, prove
-from tdcheck.theory import chain_of, parse
+from tdcheck.checks.windows import possible_tables
+from tdcheck.theory import Model, chain_of, parse
 from tdcheck.theory.fixed_points.values import values
 from tdcheck.theory.model import model_of
 from tdcheck.theory.models.builtin import coin
@@ -27,23 +30,19 @@ from tdcheck.theory.operators.backups import Row, Table, Transition
 from tdcheck.theory.schedules.verdicts import sums
 
 
-def after_each_outcome(learner: ExactLearner, U: F, alpha: F) -> Row:
+def after_each_outcome(chain: Model, algorithm: str | Algorithm, U: F, alpha: F) -> Row:
     """The two values to which one update can take U, on a state with two outcomes."""
-    found = []
-    for outcome in 0, 1:
-        learner.table[0, 0] = U
-        learner.update([learner.step(0, outcome)], alpha)
-        found.append(learner.table[0, 0])
-    return found
+    setup = setup_for(chain, algorithm, "1")
+    return [table[0, 0] for _, table in possible_tables(setup, [[U]], 0, alpha)]
 
 
 def faces_are_a_step_apart(V: F, alpha: F) -> Comparison:
-    tails, heads = after_each_outcome(ExactLearner(setup_for(coin(), "td", "1")), V, alpha)
+    tails, heads = after_each_outcome(coin(), "td", V, alpha)
     return equal(heads - tails, alpha, ("the gap between the two updates", "α"))
 
 
 def both_faces_stay_near(alpha: F) -> Comparison:
-    after = after_each_outcome(ExactLearner(setup_for(coin(), "td", "1")), HALF, alpha)
+    after = after_each_outcome(coin(), "td", HALF, alpha)
     working = [
         f"even from V = V^π = 1/2, the two faces give {written(after)}",
         "from any other V they are just as far apart",
@@ -90,7 +89,7 @@ def squared_noise(U: Array, window: Window, constants: Constants, target: Array)
 
 
 def large_values_double(U: F, alpha: F) -> Comparison:
-    after = after_each_outcome(ExactLearner(setup_for(signs(), squared_noise, "1")), U, alpha)
+    after = after_each_outcome(signs(), squared_noise, U, alpha)
     return all_of(
         [
             equal(sum(after) / 2, (1 - alpha) * U, ("E[U′]", "the update without noise")),
@@ -106,10 +105,10 @@ def large_value(s: Unknowns) -> dict[str, Any]:
 
 
 def some_run_comes_closer(start: F) -> Comparison:
-    learner = ExactLearner(setup_for(signs(), squared_noise, "1"))
     reached, working = {start}, ["𝒪U = 0 contracts, the noise is ±U², and α = 1/(k+1)"]
     for k in range(3):
-        reached = {new for U in reached for new in after_each_outcome(learner, U, F(1, k + 1))}
+        after = (after_each_outcome(signs(), squared_noise, U, F(1, k + 1)) for U in reached)
+        reached = set().union(*after)
         working.append(f"after update {k + 1}, U is one of {written(sorted(reached))}")
     names = "the least error after three updates", "the first error"
     return less(min(map(abs, reached)), abs(start), names, working)
@@ -178,10 +177,8 @@ def heavy_tails(trial: Trial) -> Findings:
 
 def one_action_teaches_the_value(rewards: list[F]) -> Comparison:
     model = model_of([[surely(reward, None) for reward in rewards]], F(0))
-    learner, path = ExactLearner(setup_for(model, "td", "1/(k+1)", initial=HALF)), []
-    for _ in range(3):
-        learner.feed(learner.step(0, 0, reward=rewards[0]))
-        path.append(learner.table[0, 0])
+    setup = setup_for(model, "td", "1/(k+1)", initial=HALF)
+    path = tables_along(setup, paying([rewards[0]] * 3))[1:, 0, 0]
     working = [
         f"π picks evenly among actions that pay {written(rewards)} and end the episode",
         f"the samples all take the first, so with α = 1/(k+1), V goes through {written(path)}",

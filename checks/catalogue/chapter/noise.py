@@ -16,10 +16,12 @@ from tdcheck.algorithms.steps import Array, Constants, Window
 from tdcheck.checks import Comparison, Findings, Trial, at_most, claim, equal, less
 from tdcheck.checks.catalogue.shared.assumptions import BOUNDED, CENTRED
 from tdcheck.checks.catalogue.shared.models import HALF, signs
+from tdcheck.checks.catalogue.shared.runs import paying, tables_along
 from tdcheck.checks.convergence.settings import setup_for
 from tdcheck.checks.own_rules import rule
 from tdcheck.checks.proofs.steps import argued
 from tdcheck.checks.proofs.template_arguments import PROPOSITION_6_4
+from tdcheck.checks.results.records import Evidence
 from tdcheck.checks.strategies import cases, step_sizes
 from tdcheck.theory.operators.backups import Row, Table, Transition
 
@@ -109,8 +111,11 @@ def _symbol() -> Any:
     return sympy.Symbol("k", integer=True, positive=True)
 
 
-def _values(expression: Any) -> list[F]:
-    return [F(str(expression.subs(_symbol(), k).doit())) for k in range(1, CHECKED + 1)]
+def _variance_follows(trial: Trial, size: str, variance: Any) -> Evidence:
+    closed = [F(str(variance.subs(_symbol(), k).doit())) for k in range(1, CHECKED + 1)]
+    return trial.example(
+        follows, f"α = {size}", step_size=size, bias=F(0), what="variance", closed=closed
+    )
 
 
 def _limit(expression: Any) -> Any:
@@ -165,11 +170,8 @@ BOUNDED_CONVERGENCE = "The average stays in [−1, 1], so if it tended to 0 its 
 )
 def summable_steps(trial: Trial) -> Findings:
     r"""Averages of noise vanish even if $\sum_k \alpha_k < \infty$."""
-    closed = _values(_summable_variance())
     size = "1/(k+1)^2"
-    yield trial.example(
-        follows, f"α = {size}", step_size=size, bias=F(0), what="variance", closed=closed
-    )
+    yield _variance_follows(trial, size, _summable_variance())
     yield trial.example(summable_form, "the closed form, for every k")
     yield trial.refute(summable_limit_is_zero, f"α = {size}, Z = ±1", settles=BOUNDED_CONVERGENCE)
 
@@ -182,9 +184,7 @@ def _constant_variance(alpha: F) -> Any:
 
 
 def constant_form(alpha: F) -> Comparison:
-    import sympy
-
-    return solves(_constant_variance(alpha), sympy.Rational(alpha), 1)
+    return solves(_constant_variance(alpha), alpha, 1)
 
 
 def constant_limit_is_zero(alpha: F) -> Comparison:
@@ -204,10 +204,7 @@ def constant_limit_is_zero(alpha: F) -> Comparison:
 def constant_step(trial: Trial) -> Findings:
     r"""Averages of noise vanish even if $\sum_k \alpha_k^2 = \infty$."""
     alpha = F(1, 10)
-    closed = _values(_constant_variance(alpha))
-    yield trial.example(
-        follows, f"α = {alpha}", step_size=str(alpha), bias=F(0), what="variance", closed=closed
-    )
+    yield _variance_follows(trial, str(alpha), _constant_variance(alpha))
     yield trial.example(constant_form, "the closed form, for every k", alpha=alpha)
     yield trial.refute(
         constant_limit_is_zero, f"α = {alpha}, Z = ±1", settles=BOUNDED_CONVERGENCE, alpha=alpha
@@ -242,11 +239,8 @@ def neighbours_come_close(k: int) -> Comparison:
     """The least that max(|Z̄ₖ|, |Z̄ₖ₊₁|) can be, over every run, is below 1/2."""
     setup, least = setup_for(signs(), "td", "1/(k+1)"), F(k + 1)
     for run in product((-1, 1), repeat=k + 1):
-        learner, sizes = ExactLearner(setup), []
-        for time, sign in enumerate(run):
-            learner.feed(learner.step(0, 0, reward=F(sign * (time + 1))))
-            sizes.append(abs(learner.table[0, 0]))
-        least = min(least, max(sizes[-2:]))
+        noises = (F(sign * time) for time, sign in enumerate(run, 1))
+        least = min(least, abs(tables_along(setup, paying(noises))[-2:]).max())
     working = [
         "Z̄ₖ₊₁ = (1 − αₖ)Z̄ₖ ± αₖ(k + 1) = (1 − αₖ)Z̄ₖ ± 1",
         "so |Z̄ₖ| + |Z̄ₖ₊₁| ≥ 1, whatever is drawn",

@@ -5,7 +5,7 @@ from fractions import Fraction as F
 from math import prod
 
 from tdcheck.checks import Comparison, Findings, Trial, all_of, at_most, claim, equal, less
-from tdcheck.checks.catalogue.shared.averaging import averages
+from tdcheck.checks.catalogue.shared.runs import averages
 from tdcheck.checks.counterexamples.comparisons import written
 
 EPSILON, FIRST_ENVELOPE = F(1, 2), F(3, 2)

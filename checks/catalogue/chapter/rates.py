@@ -10,16 +10,17 @@ from typing import Any
 import numpy as np
 from hypothesis import strategies as st
 
-from tdcheck.algorithms.exact import ExactLearner
 from tdcheck.checks import Comparison, Findings, Trial, all_of, at_most, bounds, claim, equal, less
 from tdcheck.checks.catalogue.shared.assumptions import FINITE_VARIANCE
-from tdcheck.checks.catalogue.shared.averaging import averages, sample_weights
+from tdcheck.checks.catalogue.shared.models import noisy_loop
+from tdcheck.checks.catalogue.shared.runs import averages, sample_weights, tables_along
 from tdcheck.checks.catalogue.shared.targets import mean_square_error
 from tdcheck.checks.convergence.sampler import cdf
 from tdcheck.checks.convergence.settings import setup_for
 from tdcheck.checks.counterexamples.comparisons import written
 from tdcheck.checks.proofs.proving import Unknowns, prove
 from tdcheck.checks.strategies import cases, discounts, rationals, step_sizes
+from tdcheck.checks.windows import Draw
 from tdcheck.theory import Cauchy, Outcome, chain_of, parse
 from tdcheck.theory.exact.intervals import Real, apply, ball, ends
 from tdcheck.theory.models.builtin import cauchy
@@ -32,10 +33,8 @@ BELOW_ONE = r"for the product, steps lie in $[0, 1)$"
 def error_is_a_gamma_ratio(gamma: F, reward: F, steps: int) -> Comparison:
     """Γ(k + γ)/Γ(γ) is γ(γ + 1)⋯(γ + k − 1). The estimate starts 1 above the value."""
     limit, loop = reward / (1 - gamma), chain_of([[Outcome(F(1), reward, 0)]], gamma)
-    learner, errors = ExactLearner(setup_for(loop, "td", "1/(n+1)", initial=limit + 1)), []
-    for _ in range(steps):
-        learner.feed(learner.step(0, 0))
-        errors.append(learner.table[0, 0] - limit)
+    setup = setup_for(loop, "td", "1/(n+1)", initial=limit + 1)
+    errors = tables_along(setup, [Draw(0, 0)] * steps)[1:, 0, 0] - limit
     closed = [prod((gamma + j) / (j + 1) for j in range(k + 1)) for k in range(steps)]
     # eₖ·k^(1−γ) rises and eₖ·(k + 1)^(1−γ) falls, which fixes the order. Both are raised to q.
     q, p = gamma.denominator, gamma.denominator - gamma.numerator
@@ -56,8 +55,7 @@ def next_mean_square(square: Real, alpha: Real, gamma: F) -> Real:
 
 
 def mean_square_follows(gamma: F, error: F, alpha: F) -> Comparison:
-    loop = chain_of([[Outcome(F(1, 2), F(-1), 0), Outcome(F(1, 2), F(1), 0)]], gamma)
-    found = mean_square_error(setup_for(loop, "td", "1"), error, alpha, F(0))
+    found = mean_square_error(setup_for(noisy_loop(gamma), "td", "1"), error, alpha, F(0))
     names = "TD's mean square error", "(1 − (1 − γ)α)²e² + α²"
     return equal(found, next_mean_square(error**2, alpha, gamma), names)
 

@@ -13,6 +13,7 @@ from tdcheck.checks.catalogue.shared.assumptions import ON_ATOMS, PREDICTABLE, R
 from tdcheck.checks.catalogue.shared.cases import state_table
 from tdcheck.checks.catalogue.shared.models import LADDER, PAIR
 from tdcheck.checks.catalogue.shared.particles import return_law, without_cycles
+from tdcheck.checks.catalogue.shared.targets import mean_targets
 from tdcheck.checks.convergence.settings import setup_for
 from tdcheck.checks.proofs.updates import prove_monte_carlo, prove_update, window_lengths
 from tdcheck.checks.strategies import Rows, cases, chains, supports
@@ -27,8 +28,7 @@ ACYCLIC = chains().map(without_cycles)
 
 
 def mean_return_is_the_value(chain: Model, V: Rows) -> Comparison:
-    setup = setup_for(chain, "monte-carlo", "1", initial=V)
-    means = [expected_target(setup, V, x)[0] for x in range(len(V))]
+    means = [mean for (mean,) in mean_targets(chain, "monte-carlo", V)]
     return equal(means, values(chain), ("the mean target, from any table", "V^π"))
 
 

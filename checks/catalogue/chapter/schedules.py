@@ -13,9 +13,9 @@ from tdcheck.algorithms import Engine, ExactLearner, Learner
 from tdcheck.algorithms.setups import SOURCES
 from tdcheck.algorithms.steps import Array
 from tdcheck.checks import Comparison, Findings, Trial, all_of, at_most, bounds, claim, equal, less
-from tdcheck.checks.catalogue.shared.averaging import sample_weights
 from tdcheck.checks.catalogue.shared.curves import curve, history
 from tdcheck.checks.catalogue.shared.models import STANDARD, signs
+from tdcheck.checks.catalogue.shared.runs import sample_weights
 from tdcheck.checks.convergence.moves import exact_moments
 from tdcheck.checks.convergence.sampler import cdf
 from tdcheck.checks.convergence.settings import setup_for

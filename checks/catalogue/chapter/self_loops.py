@@ -9,6 +9,7 @@ from tdcheck.checks.catalogue.shared.assumptions import SAMPLING
 from tdcheck.checks.catalogue.shared.cases import state_table
 from tdcheck.checks.catalogue.shared.models import HALF, LINGERING, PAIR
 from tdcheck.checks.catalogue.shared.particles import without_cycles
+from tdcheck.checks.catalogue.shared.targets import mean_targets
 from tdcheck.checks.convergence.settings import setup_for
 from tdcheck.checks.counterexamples.comparisons import written
 from tdcheck.checks.proofs.updates import prove_update
@@ -48,8 +49,7 @@ def chances_of_staying(model: Model) -> list[F]:
 def gaps_are_stretched(model: Model) -> Comparison:
     limit = consistent_values(model)
     table = [[q] for q in limit]
-    setup = setup_for(model, "consistent-q", "1", initial=table)
-    means = [expected_target(setup, table, pair) for pair in setup.rows]
+    means = mean_targets(model, "consistent-q", table)
     usual = zip(action_gaps(model, optimal_values(model)), chances_of_staying(model), strict=True)
     stretched = [gap / (1 - model.discount * stays) for gap, stays in usual]
     return all_of(
@@ -112,8 +112,8 @@ def strict_gap(trial: Trial) -> Findings:
 
 
 def no_loop_target_is_unbiased(chain: Model, V: Rows) -> Comparison:
-    setup, limit = setup_for(chain, "no-loop-td", "1"), [[v] for v in no_loop_values(chain)]
-    means, kept = ([expected_target(setup, U, x) for x in setup.rows] for U in (V, limit))
+    limit = [[v] for v in no_loop_values(chain)]
+    means, kept = (mean_targets(chain, "no-loop-td", U) for U in (V, limit))
     return all_of(
         [
             equal(means, apply(no_loop, chain, V), ("the mean target", "T_NL V")),

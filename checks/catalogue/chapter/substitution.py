@@ -17,6 +17,7 @@ from tdcheck.checks.catalogue.shared.assumptions import (
 from tdcheck.checks.catalogue.shared.cases import categorical_table, pair_table
 from tdcheck.checks.catalogue.shared.distributional import (
     cramer_gap,
+    ctd_mean_targets,
     mean_moves,
     projected_operator,
     quantile_gap,
@@ -24,11 +25,10 @@ from tdcheck.checks.catalogue.shared.distributional import (
 )
 from tdcheck.checks.catalogue.shared.models import BITS, LADDER, LINGERING, PAIR
 from tdcheck.checks.catalogue.shared.particles import equally_likely, wasserstein
-from tdcheck.checks.catalogue.shared.targets import iterated
+from tdcheck.checks.catalogue.shared.targets import iterated, mean_targets
 from tdcheck.checks.convergence.settings import setup_for
 from tdcheck.checks.proofs.updates import prove_update, window_lengths
 from tdcheck.checks.strategies import Rows, cases, chains, models, supports, tables
-from tdcheck.checks.windows import expected_target
 from tdcheck.theory import Model, modulus, n_step_chain, pair_chain, state_chain
 from tdcheck.theory.fixed_points.categorical import categorical_fixed_point
 from tdcheck.theory.fixed_points.quantile import quantile_fixed_point
@@ -48,9 +48,8 @@ def mean_target_is_n_backups(model: Model, Q: Rows, n: int) -> Comparison:
         (Q, averaged(model.policy), model),
         (V, bellman, state_chain(model)),
     ):
-        setup = setup_for(model, "td", "1", n_step=n, state_action=acted_on is model, initial=table)
         image = iterated(backup, acted_on, table, n)
-        means = [expected_target(setup, table, entry) for entry in setup.rows]
+        means = mean_targets(model, "td", table, n_step=n, state_action=acted_on is model)
         comparisons.append(equal(means, image, ("the mean n-step target", "(T^π)ⁿ of the table")))
     return all_of(comparisons)
 
@@ -108,9 +107,8 @@ def n_steps_contract(chain: Model, first: Rows, second: Rows, n: int) -> Compari
 
 
 def n_step_ctd_is_unbiased(chain: Model, support: Sequence[F], eta: Rows, n: int) -> Comparison:
-    setup = setup_for(chain, "ctd", "1", support=support, atoms=len(support), n_step=n, initial=eta)
-    means = [expected_target(setup, eta, x) for x in setup.rows]
-    operator = [projected_operator(n_step_chain(chain, n), support, eta, x) for x in setup.rows]
+    means = ctd_mean_targets(chain, support, eta, n_step=n)
+    operator = projected_operator(n_step_chain(chain, n), support, eta)
     limit, factor = categorical_fixed_point(chain, support, n), chain.discount**n
     squares = modulus(chain, "categorical", support=support, atoms=len(support), n_step=n).squares
     after, before = cramer_gap(means, limit, support), cramer_gap(eta, limit, support)
@@ -181,18 +179,16 @@ def n_step_distributions(trial: Trial) -> Findings:
 def pair_limits_are_kept(model: Model, support: Sequence[F]) -> Comparison:
     Q = [[q] for q in action_values(model)]
     eta = categorical_fixed_point(pair_chain(model), support)
-    td = setup_for(model, "td", "1", state_action=True, initial=Q)
-    ctd = setup_for(
-        model, "ctd", "1", state_action=True, support=support, atoms=len(support), initial=eta
-    )
+    td = mean_targets(model, "td", Q, state_action=True)
+    ctd = ctd_mean_targets(model, support, eta, state_action=True)
     mixed = [
         sum(model.policy[pair] * np.array(eta[pair]) for pair in model.pairs(x))
         for x in range(len(model.states))
     ]
     return all_of(
         [
-            equal([expected_target(td, Q, e) for e in td.rows], Q, ("TD's mean target", "Q^π")),
-            equal([expected_target(ctd, eta, e) for e in td.rows], eta, ("CTD's mean target", "η̂")),
+            equal(td, Q, ("TD's mean target", "Q^π")),
+            equal(ctd, eta, ("CTD's mean target", "η̂")),
             equal(mixed, categorical_fixed_point(model, support), ("Σₐ π(a|x)η̂(x,a)", "η̂(x)")),
         ]
     )

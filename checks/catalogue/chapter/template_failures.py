@@ -9,10 +9,12 @@ from tdcheck.algorithms.steps import Array, Constants, Window
 from tdcheck.checks import Comparison, Findings, Trial, at_most, claim, equal, less
 from tdcheck.checks.catalogue.shared.assumptions import CONTRACTION, PREDICTABLE, ROBBINS_MONRO
 from tdcheck.checks.catalogue.shared.models import PAIR, signs
+from tdcheck.checks.catalogue.shared.runs import tables_along
 from tdcheck.checks.convergence.settings import setup_for
 from tdcheck.checks.counterexamples.comparisons import written
 from tdcheck.checks.own_rules import rule
 from tdcheck.checks.strategies import cases, chains, rationals, step_sizes
+from tdcheck.checks.windows import Draw
 from tdcheck.theory.fixed_points.values import values
 from tdcheck.theory.model import Model, Outcome, chain_of
 from tdcheck.theory.models.builtin import coin
@@ -31,20 +33,17 @@ def meets_robbins_monro(step_size: str) -> Comparison:
 
 def visited_state_is_learnt(bias: F) -> Comparison:
     """Of two states that pay bias ± 1 and end, the first is updated once with each reward."""
-    learner = ExactLearner(setup_for(signs(2, bias), "td", "1/(k+1)"))
-    for outcome in 0, 1:
-        learner.feed(learner.step(0, outcome))
-    return equal(learner.table[:, 0], [bias, 0], ("V", "V^π at the first state, 0 at the other"))
+    *_, V = tables_along(setup_for(signs(2, bias), "td", "1/(k+1)"), [Draw(0, 0), Draw(0, 1)])
+    return equal(V[:, 0], [bias, 0], ("V", "V^π at the first state, 0 at the other"))
 
 
 def other_states_are_learnt(chain: Model) -> Comparison:
     """Only the first state is ever updated, with α = 1/(k+1)."""
-    learner = ExactLearner(setup_for(chain, "td", "1/(k+1)"))
+    draws = [Draw(0, k % len(chain.outcomes[0])) for k in range(4)]
+    path = tables_along(setup_for(chain, "td", "1/(k+1)"), draws)[1:, :, 0]
     working = [f"V^π = {written(values(chain))}, and V starts at 0"]
-    for k in range(4):
-        learner.feed(learner.step(0, k % len(chain.outcomes[0])))
-        working.append(f"after update {k + 1}, V = {written(learner.table[:, 0])}")
-    return equal(learner.table[1:, 0], values(chain)[1:], ("V at the other states", "V^π"), working)
+    working += [f"after update {k}, V = {written(V)}" for k, V in enumerate(path, 1)]
+    return equal(path[-1, 1:], values(chain)[1:], ("V at the other states", "V^π"), working)
 
 
 @claim(
@@ -78,13 +77,10 @@ def stretch(U: Array, window: Window, constants: Constants, target: Array) -> No
     target[0] = constants.parameters[0] * U[window[0].entry, 0]
 
 
-def stretched_path(c: F) -> list[F]:
-    learner = ExactLearner(setup_for(signs(), stretch, "1/(k+1)", parameters=[c], initial=1))
-    path = [F(1)]
-    for _ in range(6):
-        learner.feed(learner.step(0, 0))
-        path.append(learner.table[0, 0])
-    return path
+def stretched_path(c: F, alphas: list[F] | None = None) -> list[F]:
+    """From U = 1, with these steps or else six of 1/(k+1)."""
+    setup = setup_for(signs(), stretch, "1/(k+1)", parameters=[c], initial=1)
+    return list(tables_along(setup, [Draw(0, 0)] * 6, alphas).flat)
 
 
 def doubling_counts_up() -> Comparison:
@@ -173,12 +169,9 @@ def peeking_step(trial: Trial) -> Findings:
 def whole_step_is_fastest(c: F, alpha: F) -> Comparison:
     errors, working = [], [f"𝒪U = {c}·U contracts towards 0, and U starts at 1"]
     for size in F(1), alpha:
-        learner = ExactLearner(setup_for(signs(), stretch, "1", parameters=[c], initial=1))
-        learner.feed(learner.step(0, 0), size)
-        errors.append(abs(learner.table[0, 0]))
-        working.append(
-            f"a step of {size} gives (1 − {size}) + {size}·({c}) = {learner.table[0, 0]}"
-        )
+        _, after = stretched_path(c, [size])
+        errors.append(abs(after))
+        working.append(f"a step of {size} gives (1 − {size}) + {size}·({c}) = {after}")
     return at_most(errors[0], errors[1], ("the error with a step of 1", "with the step α"), working)
 
 

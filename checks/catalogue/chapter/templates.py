@@ -18,14 +18,14 @@ from tdcheck.checks.catalogue.shared.assumptions import (
     ROBBINS_MONRO,
 )
 from tdcheck.checks.catalogue.shared.cases import state_table
-from tdcheck.checks.catalogue.shared.models import HALF, PAIR
-from tdcheck.checks.catalogue.shared.targets import mean_square_error
+from tdcheck.checks.catalogue.shared.models import HALF, PAIR, noisy_loop
+from tdcheck.checks.catalogue.shared.targets import mean_square_error, mean_targets
 from tdcheck.checks.convergence.settings import setup_for
 from tdcheck.checks.own_rules import rule
 from tdcheck.checks.proofs.steps import argued
 from tdcheck.checks.proofs.template_arguments import PROPOSITION_6_7, PROPOSITION_6_8, THEOREM_6_9
 from tdcheck.checks.strategies import Rows, cases, chains, rationals, step_sizes, tables
-from tdcheck.checks.windows import as_step, draws, expected_target
+from tdcheck.checks.windows import as_step, draws
 from tdcheck.theory.fixed_points.values import values
 from tdcheck.theory.model import Model, Outcome, chain_of, merged
 from tdcheck.theory.operators.backups import Row, Table, Transition, apply
@@ -65,8 +65,7 @@ def generated_template(random: Random, source: str, step_size: str) -> Setup:
 
 
 def template_is_unbiased(chain: Model, A: Rows, U: Rows) -> Comparison:
-    setup = setup_for(chain, linear_template, "1", parameters=A[0], initial=U)
-    mean = [expected_target(setup, U, x) for x in range(len(U))]
+    mean = mean_targets(chain, linear_template, U, parameters=A[0])
     operator = apply(lambda U, t: linear_backup(U, t, A[0]), chain, U)
     return equal(mean, operator, ("the mean target", "𝒪U"))
 
@@ -111,7 +110,7 @@ def scaled_noise(U: Array, window: Window, constants: Constants, target: Array) 
     target[0] = 1 + (step.discount + step.reward) * U[step.entry, 0]
 
 
-SIGNS = chain_of([[Outcome(HALF, F(-1), 0), Outcome(HALF, F(1), 0)]], HALF, name="signs")
+SIGNS = noisy_loop(HALF)
 
 
 def error_grows_by_squared_steps(U: F, alpha: F) -> Comparison:

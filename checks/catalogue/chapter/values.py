@@ -81,7 +81,7 @@ def meets_the_template(model: Model, V: Rows) -> Comparison:
     bound = first + second * max(row[0] ** 2 for row in V)
     return all_of(
         [
-            equal(mean_targets(setup, limit), limit, ("the mean target at V^π", "V^π")),
+            equal(mean_targets(model, "td", limit), limit, ("the mean target at V^π", "V^π")),
             at_most(variances, bound, ("E[w²]", "C₁ + C₂‖V‖²")),
         ]
     )

@@ -43,11 +43,12 @@ BIAS_SOURCE = "Notes, section 3.4.1"
 
 
 def q_learning_is_unbiased(model: Model, Q: Rows) -> Comparison:
-    setup, best = setup_for(model, "q-learning", "1", initial=Q), column(optimal_values(model))
+    best = column(optimal_values(model))
+    means, kept = (mean_targets(model, "q-learning", U) for U in (Q, best))
     return all_of(
         [
-            equal(mean_targets(setup, Q), apply(optimality, model, Q), ("the mean target", "T*Q")),
-            equal(mean_targets(setup, best), best, ("the mean target at Q*", "Q*")),
+            equal(means, apply(optimality, model, Q), ("the mean target", "T*Q")),
+            equal(kept, best, ("the mean target at Q*", "Q*")),
         ]
     )
 
@@ -212,17 +213,17 @@ def double_estimate_is_low(trial: Trial) -> Findings:
 
 def double_q_is_unbiased(model: Model, Q: Rows) -> Comparison:
     """A fair coin picks the table to update. Two copies of Q* stay where they are on average."""
-    setup, best = setup_for(model, "double-q", "1", initial=Q), optimal_values(model)
 
     def either(U: Table, t: Transition) -> Row:
         first, second = (double(U, t._replace(pick=pick)) for pick in (0, 1))
         return [(a + b) / 2 for a, b in zip(first, second, strict=True)]
 
-    image, twice = apply(either, model, Q), [[q, q] for q in best]
+    image, twice = apply(either, model, Q), [[q, q] for q in optimal_values(model)]
+    means, kept = (mean_targets(model, "double-q", U) for U in (Q, twice))
     return all_of(
         [
-            equal(mean_targets(setup, Q), image, ("the mean target", "the operator")),
-            equal(mean_targets(setup, twice), twice, ("the mean target at (Q*, Q*)", "(Q*, Q*)")),
+            equal(means, image, ("the mean target", "the operator")),
+            equal(kept, twice, ("the mean target at (Q*, Q*)", "(Q*, Q*)")),
         ]
     )
 

@@ -30,12 +30,12 @@ MIXED = distributions(2, positive=True)
 
 
 def off_policy_mean(model: Model, b: list[F], algorithm: str, U: Rows, n: int) -> Comparison:
-    setup = setup_for(model, algorithm, "1", n_step=n, behaviour=b, initial=U)
+    means = mean_targets(model, algorithm, U, n_step=n, behaviour=b)
     if algorithm == "sarsa":
         image = iterated(averaged(model.policy), model, U, n)
     else:
         image = iterated(bellman, state_chain(model), U, n)
-    return equal(mean_targets(setup, U), image, ("the mean target under b", "(T^π)ⁿU"))
+    return equal(means, image, ("the mean target under b", "(T^π)ⁿU"))
 
 
 def unreached_state_is_harmless(model: Model, b: list[F]) -> Comparison:

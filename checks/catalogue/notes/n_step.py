@@ -39,7 +39,7 @@ CHAINS_AND_WINDOWS = cases(chain=chains(outcomes=2), V=state_table, n=st.integer
 
 def expected_returns(chain: Model, V: Rows, n: int) -> list[F]:
     """E[Gₜ:ₜ₊ₙ | Sₜ = x] from the code, for each x. For n = 0 it is V."""
-    means = mean_targets(setup_for(chain, "td", "1", n_step=n, initial=V), V) if n else V
+    means = mean_targets(chain, "td", V, n_step=n) if n else V
     return [mean for (mean,) in means]
 
 

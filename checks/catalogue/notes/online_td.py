@@ -16,6 +16,7 @@ from tdcheck.checks.catalogue.shared.cases import POSITIVE_STEPS, TWO_REWARDS, s
 from tdcheck.checks.catalogue.shared.curves import curve
 from tdcheck.checks.catalogue.shared.experiments import by_episode, is_below, rms_error
 from tdcheck.checks.catalogue.shared.models import HALF, PAIR, surely
+from tdcheck.checks.catalogue.shared.runs import tables_along
 from tdcheck.checks.catalogue.shared.targets import column, distance
 from tdcheck.checks.convergence.jobs import Job
 from tdcheck.checks.convergence.law import STEPS, check_law
@@ -24,7 +25,7 @@ from tdcheck.checks.convergence.settings import setup_for
 from tdcheck.checks.counterexamples.comparisons import written
 from tdcheck.checks.results.records import Evidence, Figure, Panel
 from tdcheck.checks.strategies import Rows, cases, chains, discounts
-from tdcheck.checks.windows import as_step, draws
+from tdcheck.checks.windows import Draw, draws
 from tdcheck.theory.affine_forms import CONSTANT, AffineReader
 from tdcheck.theory.exact.linear import solve
 from tdcheck.theory.fixed_points.values import values
@@ -41,10 +42,8 @@ def mean_error_shrinks(chain: Model, V: Rows, alpha: F) -> Comparison:
     steps = [(p / size, draw) for x in range(size) for p, draw in draws(setup, V, x)]
     mean = np.zeros(size, object)
     for run in product(steps, repeat=2):
-        learner = ExactLearner(setup)
-        for _, draw in run:
-            learner.feed(as_step(learner, draw), alpha)
-        mean += prod(p for p, _ in run) * learner.table[:, 0]
+        *_, last = tables_along(setup, [draw for _, draw in run], [alpha] * 2)
+        mean += prod(p for p, _ in run) * last[:, 0]
     bound = (1 - alpha * (1 - chain.discount) / size) ** 2 * distance((v for (v,) in V), limit)
     return all_of(
         [
@@ -251,10 +250,8 @@ def td_is_no_slower(rewards: list[F], alpha: F) -> Comparison:
     chain = chain_of([surely(rewards[0], 1), surely(rewards[1], None)], F(1), states="ab")
     errors, working = [], [f"The true values are {written(values(chain))}."]
     for algorithm in "td", "monte-carlo":
-        learner = ExactLearner(setup_for(chain, algorithm, "1", source="online"))
-        for state in 0, 1:
-            learner.feed(learner.step(state, 0), alpha)
-        V = learner.table[:, 0]
+        setup = setup_for(chain, algorithm, "1", source="online")
+        V = tables_along(setup, [Draw(0, 0), Draw(1, 0)], [alpha] * 2)[-1, :, 0]
         errors.append(sum((V - values(chain)) ** 2))
         working.append(f"{algorithm} ends at {written(V)}, with the squared error {errors[-1]}.")
     return at_most(errors[0], errors[1], ("TD's squared error", "Monte Carlo's"), working)

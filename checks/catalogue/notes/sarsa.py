@@ -48,7 +48,7 @@ def sarsa_is_unbiased(model: Model, Q: Rows, epsilon: F | None) -> Comparison:
     image = apply(backup, model, Q)
     return all_of(
         equal(
-            mean_targets(setup_for(model, algorithm, "1", epsilon=epsilon, initial=Q), Q),
+            mean_targets(model, algorithm, Q, epsilon=epsilon),
             image,
             (f"the mean target of {algorithm}", "the operator"),
         )
@@ -254,10 +254,9 @@ def sarsa_can_win(trial: Trial) -> Findings:
 
 
 def off_policy_sarsa_is_q_learning(model: Model, Q: Rows, b: list[F]) -> Comparison:
-    sarsa = setup_for(made_greedy(model, Q), "sarsa", "1", behaviour=b, initial=Q)
-    q_learning = setup_for(model, "q-learning", "1", initial=Q)
+    sarsa = mean_targets(made_greedy(model, Q), "sarsa", Q, behaviour=b)
     names = "the mean target of off-policy Sarsa", "of Q-learning"
-    return equal(mean_targets(sarsa, Q), mean_targets(q_learning, Q), names)
+    return equal(sarsa, mean_targets(model, "q-learning", Q), names)
 
 
 @claim(

@@ -56,12 +56,10 @@ def leaf_weights(policy: Rows, taken: list[int]) -> Comparison:
 
 def q_pi_is_fixed(model: Model, b: list[F], sigma: F, n: int) -> Comparison:
     q = column(action_values(model))
-    tree = setup_for(model, "tree-backup", "1", n_step=n, behaviour=b)
-    blend = setup_for(model, "q-sigma", "1", n_step=n, behaviour=b, sigma=sigma)
-    return all_of(
-        equal(mean_targets(setup, q), q, (f"{setup.algorithm.name}'s mean target at q_π", "q_π"))
-        for setup in (tree, blend)
-    )
+    tree = mean_targets(model, "tree-backup", q, n_step=n, behaviour=b)
+    blend = mean_targets(model, "q-sigma", q, n_step=n, behaviour=b, sigma=sigma)
+    means = {"tree-backup": tree, "q-sigma": blend}
+    return all_of(equal(means[name], q, (f"{name}'s mean target at q_π", "q_π")) for name in means)
 
 
 def sigma_has_two_ends(model: Model, Q: Rows, n: int) -> Comparison:

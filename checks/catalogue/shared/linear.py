@@ -14,10 +14,12 @@ from tdcheck.checks.counterexamples.comparisons import written
 from tdcheck.checks.dynamics.derivation import derive
 from tdcheck.checks.pairings.linear_setups import linear_setup_of
 from tdcheck.checks.strategies import Case, Rows, models, tables
+from tdcheck.theory import load
 from tdcheck.theory.dynamics import MeanUpdate, mean_update, stability
 from tdcheck.theory.exact import matrices
 from tdcheck.theory.exact.polynomials import hurwitz_matrix
 from tdcheck.theory.model import Model, Outcome, merged
+from tdcheck.theory.models.features import load_features
 
 ON_POLICY = "states are updated as often as the policy visits them"
 ERGODIC = "the states form an irreducible, aperiodic Markov chain"
@@ -46,6 +48,12 @@ def some_features(case: Case) -> SearchStrategy[Rows]:
     states = len(case["model"].states)
     drawn = st.integers(1, 3).flatmap(lambda size: tables(states, size))
     return drawn.map(lambda rows: [[rows[0][0] or F(1), *rows[0][1:]], *rows[1:]])
+
+
+def bairds_case() -> Case:
+    model = load("baird")
+    features = load_features(model, "baird").dense()
+    return {"model": model, "features": features, "behaviour": model.policies["behaviour"]}
 
 
 def linear_run(model: Model, algorithm: str, features: Rows, size: str, **options: Any) -> Setup:

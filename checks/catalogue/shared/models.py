@@ -52,6 +52,11 @@ def signs(states: int = 1, bias: F = F(0)) -> Model:
     return chain_of([law] * states, F(0), name="signs")
 
 
+def noisy_loop(gamma: F) -> Model:
+    """One state that stays, with the rewards ±1: A = 1 − γ, the value is 0 and the noise is 1."""
+    return chain_of([[Outcome(HALF, F(-1), 0), Outcome(HALF, F(1), 0)]], gamma, name="a loop")
+
+
 def surely(reward: F, successor: int | None) -> list[Outcome]:
     return [Outcome(F(1), reward, successor)]
 

@@ -2,12 +2,15 @@
 
 from collections.abc import Iterable
 from fractions import Fraction as F
+from typing import Any
 
+from tdcheck.algorithms.registry import Algorithm
 from tdcheck.algorithms.setups import Setup
+from tdcheck.checks.convergence.settings import setup_for
 from tdcheck.checks.strategies import Rows
 from tdcheck.checks.windows import expected_target, possible_tables, possible_targets
 from tdcheck.theory.model import Model
-from tdcheck.theory.operators.backups import Backup, apply
+from tdcheck.theory.operators.backups import Backup, Table, apply
 
 Law = list[tuple[F, F]]
 """Probabilities, and the values that have them."""
@@ -30,8 +33,9 @@ def variance_of(law: Law) -> F:
     return mean_of([(p, value**2) for p, value in law]) - mean_of(law) ** 2
 
 
-def mean_targets(setup: Setup, table: Rows) -> Rows:
+def mean_targets(model: Model, algorithm: str | Algorithm, table: Table, **settings: Any) -> Rows:
     """The mean of the code's target at every entry."""
+    setup = setup_for(model, algorithm, "1", initial=table, **settings)
     return [expected_target(setup, table, entry) for entry in range(len(table))]
 
 
