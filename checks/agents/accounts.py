@@ -91,8 +91,6 @@ class Account:
         return self.take(order[chosen[order]][:1])._alone()
 
     def _ours(self) -> Array:
-        if "ours" not in self.rows.each:
-            return np.full(len(self.rows), -1)
         return self.rows.ours[np.arange(len(self.rows)), self.span.length - 1]
 
     def _alone(self) -> WatchWitness:

@@ -9,8 +9,7 @@ import numpy as np
 from scipy.special import softmax
 
 from tdcheck.checks.agents.experience import Array
-from tdcheck.checks.agents.heads import EPS
-from tdcheck.checks.agents.rows import OWN, Rows, Source
+from tdcheck.checks.agents.rows import EPS, OWN, Rows, Source
 
 
 class Bootstrap(NamedTuple):
@@ -21,6 +20,15 @@ class Bootstrap(NamedTuple):
     fault: str | None = None
     doubt: Callable[[Rows, Array], Array] | None = None
     """The rows in which rounding may have chosen another action."""
+
+
+def _from(
+    name: str, sources: tuple[Source, ...], combine: Any, fault: str | None = None
+) -> Bootstrap:
+    """A function of what each source gave for the next state."""
+    return Bootstrap(
+        name, sources, lambda rows, at, _: combine(*(rows.look(s, at) for s in sources)), fault
+    )
 
 
 def _pick(values: Array, actions: Array) -> Array:
@@ -40,64 +48,52 @@ def _taken(source: Source, rows: Rows, column: Array, discount: float) -> Array:
     return np.where(column < rows.left, taken, _nearest(rows, values, discount))
 
 
+def _repeated(source: Source, rows: Rows, column: Array, _: float) -> Array:
+    return _pick(rows.look(source, column), rows.column)
+
+
 def _chosen_early(choosing: Source, rating: Source, rows: Rows, column: Array, _: float) -> Array:
     return _pick(rows.look(rating, column), rows.look(choosing, np.full(len(rows), OWN)).argmax(1))
 
 
 def _of_actions(rows: Rows) -> Iterator[Bootstrap]:
-    def one(name: str, source: Source, reduce: Any, fault: str | None = None) -> Bootstrap:
-        return Bootstrap(name, (source,), lambda r, c, g: reduce(r, r.look(source, c), g), fault)
-
-    def two(name: str, a: Source, b: Source, reduce: Any, fault: str | None = None) -> Bootstrap:
-        return Bootstrap(name, (a, b), lambda r, c, _: reduce(r.look(a, c), r.look(b, c)), fault)
-
     sources = sorted(rows.seen, key=lambda s: (s.when != "now", s.role != "target"))
     current = [source for source in sources if source.when == "now"]
     for source in sources:
-        yield one("max", source, lambda _, q, __: q.max(1))
+        yield _from("max", (source,), lambda q: q.max(1))
     for a, b in permutations(current, 2):
         swapped = "double-swapped" if (a.role, b.role) == ("target", "online") else None
-        yield two(
-            "double", a, b, lambda choosing, rating: _pick(rating, choosing.argmax(1)), swapped
-        )
+        yield _from("double", (a, b), lambda p, q: _pick(q, p.argmax(1)), swapped)
         if not swapped:
             yield Bootstrap("double", (a, b), partial(_chosen_early, a, b), "own-state")
     for source in current:
         yield Bootstrap("sarsa", (source,), partial(_taken, source))
     for a, b in combinations(current, 2):
-        yield two("clipped", a, b, lambda p, q: np.minimum(p.max(1), q.max(1)))
-        yield two("clipped", a, b, lambda p, q: np.minimum(p, q).max(1))
+        yield _from("clipped", (a, b), lambda p, q: np.minimum(p.max(1), q.max(1)))
+        yield _from("clipped", (a, b), lambda p, q: np.minimum(p, q).max(1))
     for source in current:
-        yield one("max", source, lambda _, q, __: q.min(1), "minimum")
-        yield one("max", source, lambda r, q, _: _pick(q, r.column), "same-action")
-        yield one("max", source, lambda _, q, __: q.argmax(1) + 0 * q[:, 0], "index")
+        yield _from("max", (source,), lambda q: q.min(1), "minimum")
+        yield Bootstrap("max", (source,), partial(_repeated, source), "same-action")
+        yield _from("max", (source,), lambda q: q.argmax(1) + 0 * q[:, 0], "index")
         if not rows.tabular:
-            yield one("max", source, lambda r, _, __: r.highest, "batch-maximum")
+            yield Bootstrap("max", (source,), lambda r, _, __: r.highest, "batch-maximum")
 
 
 def _of_critics(rows: Rows) -> Iterator[Bootstrap]:
-    def over(
-        name: str, chosen: tuple[Source, ...], reduce: Any, fault: str | None = None
-    ) -> Bootstrap:
-        def value(rows: Rows, column: Array, discount: float) -> Array:
-            return reduce(np.column_stack([rows.look(s, column) for s in chosen]), axis=1)
-
-        return Bootstrap(name, chosen, value, fault)
-
     targets = tuple(source for source in rows.seen if source.role == "target")
     trained = tuple(source for source in rows.seen if source.role != "target")
     for group in filter(None, (targets, trained)):
         several = len(group) * rows.bank.shape[1] > 1
         if several:
-            yield over("least", group, np.min)
-            yield over("mean", group, np.mean)
+            yield _from("least", group, lambda *q: np.hstack(q).min(1))
+            yield _from("mean", group, lambda *q: np.hstack(q).mean(1))
         for source in group[:4]:
-            yield over("single", (source,), lambda values, axis: values[:, 0])
+            yield _from("single", (source,), lambda q: q[:, 0])
         if several:
-            yield over("least", group, np.max, "greatest-critic")
+            yield _from("least", group, lambda *q: np.hstack(q).max(1), "greatest-critic")
     if len(rows.seen) > 2:  # Twins, of which one is asked in place of its target network.
         for pair in product(targets[:4], trained):
-            yield over("least", pair, np.min, "no-target-network")
+            yield _from("least", pair, lambda *q: np.hstack(q).min(1), "no-target-network")
 
 
 def probabilities(values: Array) -> Array:
@@ -140,12 +136,9 @@ def of_laws(rows: Rows, categorical: bool) -> Iterator[Bootstrap]:
 
 
 def of_values(rows: Rows) -> Iterator[Bootstrap]:
-    def state(source: Source) -> Bootstrap:
-        return Bootstrap("value", (source,), lambda r, column, _: r.look(source, column)[:, 0])
-
     if rows.kind == "state":
         order = sorted(rows.seen, key=lambda s: (s.role != "online", s.when != "rollout"))
-        found = list(map(state, order))
+        found = [_from("value", (source,), lambda v: v[:, 0]) for source in order]
     else:
         found = list(_of_actions(rows) if rows.kind == "action" else _of_critics(rows))
     yield from found

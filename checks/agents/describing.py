@@ -3,7 +3,6 @@
 import numpy as np
 
 from tdcheck.checks.agents.accounts import Account
-from tdcheck.checks.agents.experience import Array
 from tdcheck.checks.agents.records import Family, Found, LossName
 from tdcheck.checks.agents.rows import Rows
 from tdcheck.checks.agents.verdicts import Verdict
@@ -103,12 +102,6 @@ def describe(account: Account, verdict: Verdict) -> None:
     _conventions(account, verdict)
 
 
-def _position(rows: Rows) -> Array:
-    """How many steps its environment had taken before each row's."""
-    environment = rows.experience.environment
-    return rows.step - np.searchsorted(environment, environment[rows.step])
-
-
 def _conventions(account: Account, verdict: Verdict) -> None:
     rows, reading, kept = account.rows, account.reading, verdict.conventions
     if reading.squash:
@@ -138,7 +131,8 @@ def _conventions(account: Account, verdict: Verdict) -> None:
         )
     late = rows.update > 0.9 * rows.update.max()
     replays = rows.kind != "state" and reading.n and rows.age.any()
-    if replays and rows.age[late].max() > 0.9 * (rows.age + _position(rows))[late].max():
+    earlier = rows.step - rows.experience.edges[rows.experience.environment[rows.step]]
+    if replays and rows.age[late].max() > 0.9 * (rows.age + earlier)[late].max():
         verdict.unchecked.append("the seam of a full buffer: no old step was seen to be dropped")
     if rows.kind == "critic":
         verdict.unchecked.append("how the next action is chosen")

@@ -85,12 +85,12 @@ class Experience:
 
     def newest(self, time: int) -> Array:
         """For each environment, its last step before `time`."""
-        edges = self._edges
-        spans = pairwise(edges)
+        spans = pairwise(self.edges)
         return np.array([a + np.searchsorted(self.time[a:b], time) - 1 for a, b in spans])
 
     @cached_property
-    def _edges(self) -> Array:
+    def edges(self) -> Array:
+        """Where the steps of each environment begin, and those of the last one end."""
         return np.searchsorted(self.environment, np.arange(self.environment.max() + 2))
 
     def transition(self, step: int) -> Transition:

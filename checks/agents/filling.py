@@ -1,15 +1,18 @@
 """Turns a head's gradients into rows, and ties each to its step."""
 
 from collections import defaultdict
+from collections.abc import Iterator
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from tdcheck.checks.agents.experience import AMBIGUOUS, NO_STEP, Array, Experience
-from tdcheck.checks.agents.heads import AT_OWN_STATE, DRAWS_OF, EPS, Head, Stray
+from tdcheck.checks.agents.heads import AT_OWN_STATE, DRAWS_OF, Head
 from tdcheck.checks.agents.inside.journal import BLANK, UNKNOWN, Gradient, Output, Update
 from tdcheck.checks.agents.memory import Memory
-from tdcheck.checks.agents.rows import OWN, Rows, Source, windows
+from tdcheck.checks.agents.rows import EPS, OWN, Rows, Source, windows
+from tdcheck.checks.agents.verdicts import Finding, finding
 
 
 def _cells(head: Head, gradient: Gradient, blocks: Array) -> dict[str, Array]:
@@ -73,15 +76,11 @@ def fill(head: Head, passes: list[Update], experience: Experience, trained: set[
     first_seen: dict[Source, Array] = defaultdict(lambda: np.full((len(experience), OWN + 1), -1))
     passed_steps = experience.newest(0)
     parts: list[tuple[Any, Any, Any]] = []
-    since: list[Update] = []
-    update = 0
-    for passed in passes:
-        memory.absorb(passed)
-        since.append(passed)
-        if head.site not in passed.gradients:
-            continue
-        update, time = update + 1, passed.time
-        newest = experience.newest(time)
+    ends = [i + 1 for i, passed in enumerate(passes) if head.site in passed.gradients]
+    for update, (start, end) in enumerate(pairwise([0, *ends]), 1):
+        since, passed = passes[start:end], passes[end - 1]
+        memory.absorb(since, update)
+        newest = experience.newest(passed.time)
         new = np.concatenate(
             [np.arange(a, b) + 1 for a, b in zip(passed_steps, newest, strict=True)]
         )
@@ -90,17 +89,13 @@ def fill(head: Head, passes: list[Update], experience: Experience, trained: set[
             wanted = windows(experience, new)
             for source in [s for s in memory.latest if s.when == "now"]:
                 first_seen[source._replace(when="rollout")][new] = memory.latest[source][wanted]
-        for source, weights in memory.weights.items():
-            head.targets.setdefault(source, {})[update] = weights
-        for network, weights in (item for p in since for item in p.weights.items()):
-            if network in trained:
-                head.onlines.setdefault(network, {})[update] = weights
         for gradient in passed.gradients[head.site]:
             output, each = gradient.output, _cells(head, gradient, blocks)
-            each = _with_steps(
-                head, each, experience.numbered(output.keys), experience, update, time
-            )
-            step, place = each["step"], each.pop("place")
+            place = each.pop("place")
+            own = each["observation"] = experience.numbered(output.keys)[place]
+            actions = each["column"] if head.kind in ("action", "law") else np.full(len(own), -1)
+            step = each["step"] = experience.steps_from(own, actions, passed.time)
+            each["update"] = np.full(len(step), update)
             wanted = windows(experience, step)
             each["age"] = newest[experience.environment[step]] - step
             each["rollout"] = first_newest[step] - step
@@ -115,7 +110,6 @@ def fill(head: Head, passes: list[Update], experience: Experience, trained: set[
                     terms[name] = values[place]
                     each[DRAWS_OF + name] = np.full(len(step), draws, object)
             parts.append((each, seen, terms))
-        memory.aligned, memory.targets, memory.weights, since = [], [], {}, []
     unknown = np.full((1, memory.width), np.nan, np.float32)
     bank = np.concatenate([*(output.values for output in memory.bank), unknown])
     sizes = [len(each["step"]) for each, _, _ in parts]
@@ -123,37 +117,33 @@ def fill(head: Head, passes: list[Update], experience: Experience, trained: set[
         _stacked(list(tables), sizes, missing)
         for tables, missing in zip(zip(*parts, strict=True), (0, -1, np.nan), strict=True)
     )
-    if sum(sizes):
-        bank = bank if blocks is None else bank[:, blocks]
-        head.rows = Rows(experience, head.kind, bank, each, seen, terms, outputs=memory.bank)
+    bank = bank if blocks is None else bank[:, blocks]
+    rows = Rows(experience, head.kind, bank, each, seen, terms, outputs=memory.bank)
+    named = (rows.step != AMBIGUOUS) & (rows.observation != UNKNOWN)
+    stray = (rows.step == NO_STEP) | (rows.age < 0)
+    head.unnamed, head.strays = int((~named).sum()), list(_strays(rows.take(named & stray)))
+    if (named & ~stray).any():
+        head.rows = rows.take(named & ~stray)
 
 
-def _with_steps(
-    head: Head,
-    each: dict[str, Array],
-    observations: Array,
-    experience: Experience,
-    update: int,
-    time: int,
-) -> dict[str, Array]:
-    """The rows that stand for a step. The head keeps count of the others."""
-    observations = observations[each["place"]]
-    actions = each["column"] if head.kind in ("action", "law") else np.full(len(observations), -1)
-    step = experience.steps_from(observations, actions, time)
-    unnamed = (step == AMBIGUOUS) | (observations == UNKNOWN)
-    early = (step >= 0) & (experience.time[step] > time)
-    head.unnamed += int(unnamed.sum())
-    for i in np.flatnonzero(~unnamed & (early | (step == NO_STEP))):
-        fault = "filler"
-        if observations[i] == BLANK:
-            fault = "empty-slot"
-        elif early[i] or observations[i] in _awaiting(experience):
-            fault = "seam"
-        gradient = float(max(np.ravel(each["gradient"][i]), key=abs))
-        head.strays.append(Stray(fault, update, int(observations[i]), gradient))
-    kept = (step >= 0) & ~unnamed & ~early
-    each |= {"step": step, "update": np.full(len(step), update)}
-    return {name: values[kept] for name, values in each.items()}
+def _strays(rows: Rows) -> Iterator[Finding]:
+    """These rows hold an observation from which no step had been taken."""
+    experience = rows.experience
+    seam = (rows.step >= 0) | np.isin(rows.observation, _awaiting(experience))
+    faults = np.select([rows.observation == BLANK, seam], ["empty-slot", "seam"], "filler").tolist()
+    for fault in ["seam"] if "seam" in faults else dict.fromkeys(faults):
+        i = faults.index(fault)
+        before = np.flatnonzero(experience.successor == rows.observation[i])[:1]
+        yield finding(
+            fault,
+            f"{faults.count(fault):,} rows stand for no step.",
+            "the gradient of a row that stands for no step",
+            expected=0,
+            actual=max(np.ravel(rows.gradient[i]), key=abs),
+            working="The row holds the observation that this step returned." if len(before) else "",
+            update=rows.update[i],
+            transitions=[experience.transition(step) for step in before],
+        )
 
 
 def _awaiting(experience: Experience) -> Array:

@@ -21,7 +21,7 @@ def explained(rows: Rows, reading: Reading) -> tuple[int, float]:
         follows = losses.compare(rows, reading, targets.to_next_target(rows, reading)).fits
         fits, plain = fits | (follows & (rows.left > 0)), plain & np.isfinite(rows.following)
     exact = _exact(rows)
-    plain &= exact & ~targets.unusual(rows, targets.lengths(rows, reading.n or 1))
+    plain &= exact
     return int((fits & exact).sum()), float(fits[plain].mean()) if plain.sum() >= 5 else 0.0
 
 
@@ -32,14 +32,11 @@ def _exact(rows: Rows) -> Array:
 def best_reading(rows: Rows) -> Reading | None:
     """Readings come simplest first, and in stages: the later ones only if none has been found."""
     size = 150 if rows.kind == "law" else 1500
-    chosen = np.zeros(len(rows), bool)
+    chosen = np.arange(0, len(rows), max(1, len(rows) // size))
     if rows.kind in ("critic", "action"):  # A term, or a mix-up of rows, needs whole updates.
         updates = np.unique(rows.update)
-        chosen |= np.isin(
-            rows.update, updates[:: max(1, min(len(rows) // size, len(updates) // 4))]
-        )
-    else:
-        chosen[:: max(1, len(rows) // size)] = True
+        stride = max(1, min(len(rows) // size, len(updates) // 4))
+        chosen = np.flatnonzero(np.isin(rows.update, updates[::stride]))
     sample = rows.take(chosen)
     for stage in law_readings.stages(sample) if rows.kind == "law" else readings.stages(sample):
         scored = []

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from tdcheck.checks.agents.experience import Array, Experience
-from tdcheck.checks.agents.heads import EPS, Head
-from tdcheck.checks.agents.records import WatchWitness
-from tdcheck.checks.agents.verdicts import Finding, Verdict
+from tdcheck.checks.agents.heads import Head
+from tdcheck.checks.agents.rows import EPS
+from tdcheck.checks.agents.verdicts import Finding, Verdict, finding
 
 History = dict[int, list[Array]]
 """The sampled parameters of a network, by update."""
@@ -86,8 +86,7 @@ def _set_back(target: History, onlines: list[History]) -> int | None:
 
 
 def no_target_network(extent: str) -> Finding:
-    witness = WatchWitness(quantity="the number of target networks", expected=1, actual=0)
-    return Finding("no-target-network", extent, witness)
+    return finding("no-target-network", extent, "the number of target networks", 1, 0)
 
 
 def follow(head: Head, experience: Experience, period: int | None, verdict: Verdict) -> None:
@@ -111,22 +110,8 @@ def follow(head: Head, experience: Experience, period: int | None, verdict: Verd
         moves = _moves(target, onlines)
         followed.append({name for name, online in named.items() if _follows(target, online)})
         marks = [min(target), *(move.update for move in moves), max(target) + 1]
-        longest = int(np.diff(marks).max())
-        if period and _overdue(marks, period):
-            what = "the most updates without a move of the target network"
-            witness = WatchWitness(quantity=what, expected=period, actual=longest)
-            extent = f"The target network stood still for {longest:,} updates."
-            verdict.findings.append(Finding("frozen-target", extent, witness))
-        elif not moves and most_moves > 2:
-            what = "the moves of a target network"
-            witness = WatchWitness(quantity=what, expected=most_moves, actual=0)
-            extent = "One target network never moves, while another does."
-            verdict.findings.append(Finding("frozen-target", extent, witness))
-        elif not moves and (update := _set_back(target, onlines)):
-            what = "the moves of the target network"
-            witness = WatchWitness(quantity=what, expected=1, actual=0, update=update)
-            extent = "The online network is set back to the target network, which never moves."
-            verdict.findings.append(Finding("frozen-target", extent, witness))
+        if frozen := _frozen(marks, period, most_moves, _set_back(target, onlines)):
+            verdict.findings.append(frozen)
         elif not moves:
             phrases.append(f"target not moved in {len(head.passes):,} updates")
             verdict.unchecked.append(
@@ -138,19 +123,29 @@ def follow(head: Head, experience: Experience, period: int | None, verdict: Verd
             times = [head.passes[move.update - 1].time for move in moves]
             phrases.append(_phrase(moves, np.searchsorted(np.sort(experience.time), times)))
             inner = np.diff(marks[1:-1])
-            verdict.found = verdict.found.model_copy(
-                update={"target_period": int(inner.max()) if len(inner) else None}
-            )
+            verdict.amend(target_period=int(inner.max()) if len(inner) else None)
     if all(followed):
         verdict.followed = set().union(*followed)
     if phrases:
-        verdict.rename(f"{verdict.found.description}, {phrases[0]}")
+        verdict.amend(description=f"{verdict.found.description}, {phrases[0]}")
 
 
-def _overdue(marks: list[int], period: int) -> bool:
+def _frozen(
+    marks: list[int], period: int | None, most_moves: int, set_back: int | None
+) -> Finding | None:
     """The first move may come one update late, if the script counts from 0 and copies last."""
-    gaps = np.diff(marks)
-    return bool(gaps[0] > period + 1 or (gaps[1:] > period).any())
+    gaps, what = np.diff(marks), "the moves of the target network"
+    if period and (gaps[0] > period + 1 or (gaps[1:] > period).any()):
+        what = "the most updates without a move of the target network"
+        extent = f"The target network stood still for {gaps.max():,} updates."
+        return finding("frozen-target", extent, what, period, gaps.max())
+    if len(gaps) == 1 and most_moves > 2:
+        extent = "One target network never moves, while another does."
+        return finding("frozen-target", extent, what, most_moves, 0)
+    if len(gaps) == 1 and set_back:
+        extent = "The online network is set back to the target network, which never moves."
+        return finding("frozen-target", extent, what, 1, 0, update=set_back)
+    return None
 
 
 def _judge_moves(
@@ -163,11 +158,9 @@ def _judge_moves(
     totals = [(m.kept or 0) + (m.taken or 0) for m in known]
     if len(known) < len(moves) / 2 and np.any(stuck):
         what = "the parameters of the target network that move"
-        witness = WatchWitness(
-            quantity=what, expected=len(stuck), actual=len(stuck) - np.sum(stuck)
-        )
-        extent = f"{np.sum(stuck)} of its {len(stuck)} parameters never moved."
-        verdict.findings.append(Finding("partly-frozen-target", extent, witness))
+        size, still = len(stuck), np.sum(stuck)
+        extent = f"{still} of its {size} parameters never moved."
+        verdict.findings.append(finding("partly-frozen-target", extent, what, size, size - still))
         return
     if len(known) < len(moves):
         verdict.unchecked.append(
@@ -176,8 +169,8 @@ def _judge_moves(
         )
     if len(known) >= len(moves) / 2 and abs((total := float(np.median(totals))) - 1) > 64 * EPS:
         what = "the sum of the soft update's two weights"
-        witness = WatchWitness(quantity=what, expected=1, actual=total, update=known[0].update)
-        verdict.findings.append(Finding("target-mixture", f"{len(known)} moves show it.", witness))
+        extent, first = f"{len(known)} moves show it.", known[0].update
+        verdict.findings.append(finding("target-mixture", extent, what, 1, total, update=first))
 
 
 def _phrase(moves: list[Move], steps: Array) -> str:

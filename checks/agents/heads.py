@@ -1,24 +1,13 @@
 """The journal by backward pass, and its heads: each is one output of one trained network."""
 
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 from tdcheck.checks.agents.experience import Array, Experience
 from tdcheck.checks.agents.inside.journal import Gradient, Site, Update
 from tdcheck.checks.agents.rows import Kind, Rows, Source
+from tdcheck.checks.agents.verdicts import Finding
 
-EPS = 2.0**-23
-"""The spacing of single-precision floats at 1."""
 AT_OWN_STATE, DRAWS_OF = " at s", "draws of "
-
-
-class Stray(NamedTuple):
-    """A row with a gradient, and no step that it could stand for."""
-
-    fault: str
-    update: int
-    observation: int
-    gradient: float
 
 
 @dataclass
@@ -27,11 +16,10 @@ class Head:
     kind: Kind
     passes: list[Update]
     """Those that trained it."""
-    behind: set[Site]
-    line: str
-    square: bool
+    last: Gradient
     rows: Rows | None = None
-    strays: list[Stray] = field(default_factory=list)
+    strays: list[Finding] = field(default_factory=list)
+    """About rows with a gradient, and no step that they could stand for."""
     unnamed: int = 0
     """How many rows could not be tied to one step."""
     targets: dict[Source, dict[int, list[Array]]] = field(default_factory=dict)
@@ -60,5 +48,5 @@ def heads_of(passes: list[Update], experience: Experience) -> list[Head]:
             kind = "state"
         elif actions and width >= 2 * actions and width % actions == 0:
             kind = "law"
-        heads.append(Head(site, kind, own, gradient.behind, gradient.line, gradient.square))
-    return sorted(heads, key=lambda head: len(head.behind))
+        heads.append(Head(site, kind, own, gradient))
+    return sorted(heads, key=lambda head: len(head.last.behind))

@@ -8,10 +8,9 @@ import numpy as np
 from tdcheck.checks.agents import bootstraps, diagnosis, fitting, targets
 from tdcheck.checks.agents.accounts import Account
 from tdcheck.checks.agents.experience import Array, Experience
-from tdcheck.checks.agents.heads import EPS
-from tdcheck.checks.agents.records import Tally, WatchWitness
-from tdcheck.checks.agents.rows import WINDOW, Rows
-from tdcheck.checks.agents.verdicts import Finding, Verdict
+from tdcheck.checks.agents.records import Tally
+from tdcheck.checks.agents.rows import EPS, WINDOW, Rows
+from tdcheck.checks.agents.verdicts import Finding, Verdict, finding
 
 NO_FAMILY = "The targets fit no family that watch knows."
 CHANCE = 1e-6
@@ -52,23 +51,17 @@ def _wrong_actions(rows: Rows) -> Iterator[Finding]:
     if wrong.any():
         differs = wrong & (given[:, 0] != taken[:, 0])
         i = int((differs if differs.any() else wrong).argmax())
-        witness = rows.witness(
-            i,
-            quantity="the action whose value is trained",
-            expected=taken[i, 0],
-            actual=given[i, 0],
-        )
-        yield Finding(fault, f"{wrong.sum():,} of {len(rows):,} rows show it.", witness)
+        extent = f"{wrong.sum():,} of {len(rows):,} rows show it."
+        what = "the action whose value is trained"
+        yield finding(fault, extent, what, taken[i, 0], given[i, 0], **rows.where(i))
 
 
 def _repeated_actions(account: Account) -> Iterator[Finding]:
     """A critic's next action may be any, but it is not the row's own in every row."""
     rows, (alive, asked, _) = account.rows, account.asked()
     if len(np.unique(asked)) > 2 and np.array_equal(asked, rows.given[alive]):
-        witness = rows.witness(
-            alive[0], quantity="the action in the next state", expected=None, actual=asked[0, 0]
-        )
-        yield Finding("same-action", "Every bootstrapped row shows it.", witness)
+        extent, what = "Every bootstrapped row shows it.", "the action in the next state"
+        yield finding("same-action", extent, what, None, asked[0, 0], **rows.where(alive[0]))
 
 
 def _wrong_formula(account: Account) -> Finding:
@@ -87,14 +80,9 @@ def _wrong_formula(account: Account) -> Finding:
 
 
 def skipped_terminals(experience: Experience, ends: Array) -> Finding:
-    witness = WatchWitness(
-        quantity="the number of values that learn from this step",
-        expected=1,
-        actual=0,
-        transitions=[experience.transition(ends[0])],
-    )
     extent = f"No value was trained at any of {len(ends):,} terminated steps."
-    return Finding("skipped-terminal", extent, witness)
+    what, step = "the number of values that learn from this step", experience.transition(ends[0])
+    return finding("skipped-terminal", extent, what, 1, 0, transitions=[step])
 
 
 def _unlearnt_ends(rows: Rows) -> Iterator[Finding]:

@@ -78,9 +78,9 @@ class Journal(NamedTuple):
 def run(
     command: Sequence[str],
     python: str,
-    settings: dict[str, Any],
     timeout: float,
     progress: Callable[[float, str], None],
+    settings: dict[str, Any],
 ) -> Journal:
     scratch = Path(tempfile.mkdtemp(prefix="tdcheck-")).resolve()
     try:

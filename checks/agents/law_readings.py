@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -20,10 +21,8 @@ def stages(rows: Rows) -> Iterator[Iterator[Reading]]:
     known = list(bootstraps.of_laws(rows, categorical))
 
     def stage(spans: Any, *starts: dict[str, Any]) -> Iterator[Reading]:
-        for n in spans:
-            for start in starts:
-                for bootstrap in known:
-                    yield from _optimised(rows, Reading(bootstrap, 0.99, n, **start))
+        for n, start, bootstrap in product(spans, starts, known):
+            yield from _optimised(rows, Reading(bootstrap, 0.99, n, **start))
 
     first, *others = _likely_spans(rows)
     if categorical:
@@ -62,7 +61,6 @@ def _rough_supports(rows: Rows, n: int, masses: Array) -> list[tuple[float, floa
     A terminated step shows where its reward lies among the atoms, unless the mask is wrong.
     """
     size, mask = masses.shape[1], targets.plain(rows, n) & np.isfinite(masses).all(1)
-    mask &= ~targets.unusual(rows, targets.lengths(rows, n))
     earned = sum(rows.experience.reward[rows.later(k)] for k in range(n))
     design = np.column_stack([earned, np.ones(len(rows))])[mask]
     slope = np.linalg.lstsq(design, masses[mask] @ np.arange(size))[0][0] if mask.any() else 1
@@ -81,8 +79,8 @@ def _optimised(rows: Rows, start: Reading) -> Iterator[Reading]:
     """Fit γ, and the support or the reward's scale and κ, on a few plain rows."""
     from scipy.optimize import least_squares
 
-    mask = targets.plain(rows, start.n) & ~targets.unusual(rows, targets.lengths(rows, start.n))
-    rows = rows.take(mask & np.isfinite(targets.span(rows, start).tail).all(1))
+    known = np.isfinite(targets.span(rows, start).tail).all(1)
+    rows = rows.take(targets.plain(rows, start.n) & known)
     rows = rows.take(np.unique(np.linspace(0, len(rows) - 1, 8).astype(int))[: len(rows)])
     if len(rows) < 4:
         return

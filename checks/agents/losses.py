@@ -10,8 +10,7 @@ from scipy.special import logsumexp, softmax
 from tdcheck.checks.agents import targets
 from tdcheck.checks.agents.bootstraps import probabilities
 from tdcheck.checks.agents.experience import Array
-from tdcheck.checks.agents.heads import EPS
-from tdcheck.checks.agents.rows import Rows
+from tdcheck.checks.agents.rows import EPS, Rows
 from tdcheck.checks.agents.targets import Reading, Span
 from tdcheck.theory.operators import categorical, losses, quantile
 

@@ -15,7 +15,7 @@ class Memory:
 
     def __init__(self, head: Head, experience: Experience, trained: set[int]) -> None:
         self.head, self.experience = head, experience
-        self.width = head.gradients[0].output.values.shape[1]
+        self.width = head.last.output.values.shape[1]
         self.twins = sorted(trained - {head.site[2]})
         self.bank: list[Output] = []
         self.size = 0
@@ -26,9 +26,16 @@ class Memory:
         self.highest = np.nan
         """The greatest number in the latest of them."""
         self.targets: list[int] = []
-        self.weights: dict[Source, list[Array]] = {}
 
-    def absorb(self, passed: Update) -> None:
+    def absorb(self, passes: list[Update], update: int) -> None:
+        """Take in the passes that end with one of the head's updates, and give it their weights."""
+        self.aligned, self.targets = [], []
+        for passed in passes:
+            self._absorb(passed, update)
+            for network in passed.weights.keys() & {self.head.site[2], *self.twins}:
+                self.head.onlines.setdefault(network, {})[update] = passed.weights[network]
+
+    def _absorb(self, passed: Update, update: int) -> None:
         """Within a pass, outputs with no graph count as the latest, and those in the loss least."""
         in_loss = {id(g.output) for gradients in passed.gradients.values() for g in gradients}
         alike = [
@@ -51,7 +58,8 @@ class Memory:
                     self.aligned.append((source, observations, self.size))
                     self.highest = float(output.values.max())
                 if source.role == "target":
-                    self.weights[source] = passed.weights[output.network]
+                    weights = passed.weights[output.network]
+                    self.head.targets.setdefault(source, {})[update] = weights
             self.bank.append(output)
             self.size += len(observations)
 

@@ -60,11 +60,11 @@ def _judge(
     if verdict.account is None:
         if finding := signs.stuck(rows) or signs.normalised(rows, head.passes[0].time):
             verdict.findings.append(finding)
-        elif head.square and rows.kind != "law":
+        elif head.last.square and rows.kind != "law":
             verdict.findings.append(signs.broadcast(rows))
         verdict.doubts.append(_why_no_family(head))
         return verdict
-    verdict.findings += signs.strays(head, experience)
+    verdict.findings += head.strays
     if head.kind == "critic":
         verdict.findings += signs.acts_too_early(head)
     describing.describe(verdict.account, verdict)
@@ -88,19 +88,16 @@ def judge(
     heads = heads_of(passes, experience)
     verdicts: list[tuple[Head, Verdict]] = []
     for head in heads:
-        if not any(other.site in head.behind and verdict.holds for other, verdict in verdicts):
+        if not any(other.site in head.last.behind and verdict.holds for other, verdict in verdicts):
             trained = {other.site[2] for other in heads if other.site[0] == head.site[0]}
             verdict = _judge(head, passes, experience, trained, period, since)
-            verdict.line = head.line
+            verdict.line = head.last.line
             verdicts.append((head, verdict))
     believed: list[tuple[Head, Verdict]] = []
     for head, verdict in sorted(
         verdicts, key=lambda pair: (*pair[1].standing, pair[0].rows is not None), reverse=True
     ):
-        if any(
-            h.site in head.behind or head.site in h.behind or h.behind & head.behind
-            for h, _ in believed
-        ):
+        if any(_same_loss(head, other) for other, _ in believed):
             continue
         if not believed or verdict.account or verdict.findings or _is_twin(head, believed[0][0]):
             believed.append((head, verdict))
@@ -108,13 +105,13 @@ def judge(
     return [verdict for _, verdict in believed]
 
 
+def _same_loss(a: Head, b: Head) -> bool:
+    return bool({a.site, *a.last.behind} & {b.site, *b.last.behind})
+
+
 def _is_twin(head: Head, judged: Head) -> bool:
     if head.kind != judged.kind or head.rows is None:
         return False
-    return head.kind == "critic" or head.line == judged.line or _evenly_weighted(head)
-
-
-def _evenly_weighted(head: Head) -> bool:
-    gradient = head.passes[-1].gradients[head.site][0]
-    weights = (gradient.second / gradient.direction)[gradient.second > 0]
-    return len(weights) > 1 and not np.ptp(weights)
+    weights = (head.last.second / head.last.direction)[head.last.second > 0]
+    evenly_weighted = len(weights) > 1 and not np.ptp(weights)
+    return head.kind == "critic" or head.last.line == judged.last.line or evenly_weighted

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -25,14 +26,9 @@ def stages(rows: Rows) -> Iterator[Iterator[Reading]]:
         spans += [None] if rows.kind != "critic" else []
         spans += range(2, LONGEST_WINDOW + 1)
 
-    def stage(
-        chosen: list[Bootstrap], spans: list[int | None], *starts: dict[str, Any]
-    ) -> Iterator[Reading]:
-        for n in spans:
-            for bootstrap in chosen:
-                for start in starts or ({},):
-                    reading = Reading(bootstrap, 1.0, n, **start)
-                    yield from _regressed(rows, reading)
+    def stage(chosen: list[Bootstrap], spans: Any, *starts: dict[str, Any]) -> Iterator[Reading]:
+        for n, bootstrap, start in product(spans, chosen, starts or [{}]):
+            yield from _regressed(rows, Reading(bootstrap, 1.0, n, **start))
 
     first = np.zeros(len(rows), int)
     terms = [{"term": term} for term in _terms(rows)]
@@ -74,8 +70,7 @@ def _trimmed(design: Array, y: Array) -> Array | None:
 def _regressed(rows: Rows, start: Reading) -> Iterator[Reading]:
     """On plain rows a target is linear in the rewards, the next value and the next target."""
     n, term = start.n or 1, start.term
-    mask = targets.plain(rows, start.n) & np.isfinite(rows.target)
-    rows = rows.take(mask & ~targets.unusual(rows, targets.lengths(rows, n)))
+    rows = rows.take(targets.plain(rows, start.n) & np.isfinite(rows.target))
     if len(rows) < 8:
         return
     value = start.bootstrap.value(rows, np.full(len(rows), n - 1), 1.0)

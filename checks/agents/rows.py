@@ -7,8 +7,9 @@ import numpy as np
 
 from tdcheck.checks.agents.experience import Array, Experience
 from tdcheck.checks.agents.inside.journal import Output
-from tdcheck.checks.agents.records import WatchWitness
 
+EPS = 2.0**-23
+"""The spacing of single-precision floats at 1."""
 WINDOW = 15
 """The longest return that is followed. Column k of a row holds what was seen k + 1 steps later."""
 RESTART, OWN = WINDOW, WINDOW + 1
@@ -69,9 +70,9 @@ class Rows:
     def adding(self, **arrays: Array) -> Self:
         return replace(self, each=self.each | arrays)
 
-    def witness(self, i: int, **facts: Any) -> WatchWitness:
-        step = self.experience.transition(self.step[i])
-        return WatchWitness(**facts, update=self.update[i], transitions=[step])
+    def where(self, i: int) -> dict[str, Any]:
+        """The fields of a witness that place it at a row."""
+        return {"update": self.update[i], "transitions": [self.experience.transition(self.step[i])]}
 
     def look(self, source: Source, column: Array) -> Array:
         return self.bank[self.seen[source][np.arange(len(self)), column]].astype(float)

@@ -1,6 +1,5 @@
 """Faults of a network that show otherwise than by one row's target, each by a sign of its own."""
 
-from collections import Counter
 from collections.abc import Iterator
 
 import numpy as np
@@ -9,9 +8,8 @@ from tdcheck.checks.agents.accounts import Account
 from tdcheck.checks.agents.experience import Experience
 from tdcheck.checks.agents.heads import AT_OWN_STATE, DRAWS_OF, Head
 from tdcheck.checks.agents.inside.journal import Update
-from tdcheck.checks.agents.records import WatchWitness
 from tdcheck.checks.agents.rows import OWN, WINDOW, Rows
-from tdcheck.checks.agents.verdicts import Finding, Verdict
+from tdcheck.checks.agents.verdicts import Finding, Verdict, finding
 
 FEW = 2
 """So many updates may agree with a learning α by chance: those on either side of one value."""
@@ -23,46 +21,37 @@ def leak(head: Head, experience: Experience) -> Finding | None:
     place[experience.source] = np.arange(len(experience))
     place[experience.successor] = np.arange(len(experience)) + 1
     for update, passed in enumerate(head.passes, 1):
-        if coupling := passed.couplings.get(head.site):
-            if coupling.with_policy:
-                what = "the number of losses that train the value"
-                witness = WatchWitness(quantity=what, expected=1, actual=2, update=update)
-                return Finding("leaking-advantage", "The advantage is part of the graph.", witness)
-            if not coupling.others:
-                continue
-            keys, gradients = zip(*coupling.others, strict=True)
-            own, *others = place[experience.numbered(np.array([coupling.key, *keys]))]
-            near = np.abs(np.array(others) - own) <= WINDOW
-            if near.all() or (experience.world.fixed and len(set(keys)) <= 2):
-                later = int(np.argmax(others))
-                if 0 <= own < others[later]:
-                    witness = WatchWitness(
-                        quantity="the gradient in the next state's value",
-                        expected=0,
-                        actual=gradients[later],
-                        update=update,
-                        transitions=[experience.transition(own)],
-                    )
-                    return Finding("leaking-gradient", "The target is part of the graph.", witness)
+        coupling = passed.couplings.get(head.site)
+        if coupling and coupling.with_policy:
+            what = "the number of losses that train the value"
+            extent = "The advantage is part of the graph."
+            return finding("leaking-advantage", extent, what, 1, 2, update=update)
+        if not coupling or not coupling.others:
+            continue
+        keys, gradients = zip(*coupling.others, strict=True)
+        own, *others = place[experience.numbered(np.array([coupling.key, *keys]))]
+        near, later = np.abs(np.array(others) - own) <= WINDOW, int(np.argmax(others))
+        few = experience.world.fixed and len(set(keys)) <= 2
+        if (near.all() or few) and 0 <= own < others[later]:
+            what = "the gradient in the next state's value"
+            extent = "The target is part of the graph."
+            where = {"update": update, "transitions": [experience.transition(own)]}
+            return finding("leaking-gradient", extent, what, 0, gradients[later], **where)
     return None
 
 
-def _terminal_witness(rows: Rows, working: str) -> WatchWitness:
-    """A terminated step if there is one, since its target needs no γ."""
+def _at_a_terminal(fault: str, extent: str, rows: Rows, working: str) -> Finding:
+    """The witness is a terminated step if there is one, since its target needs no γ."""
     terminated = rows.experience.terminated[rows.step]
     i = int(np.argmax(np.isfinite(rows.target) * (1 + terminated)))
-    return rows.witness(
-        i,
-        quantity="the target",
-        expected=rows.experience.reward[rows.step[i]] if terminated[i] else None,
-        actual=rows.target[i] if np.isfinite(rows.target[i]) else None,
-        working=working,
-    )
+    expected = rows.experience.reward[rows.step[i]] if terminated[i] else None
+    actual = rows.target[i] if np.isfinite(rows.target[i]) else None
+    return finding(fault, extent, "the target", expected, actual, working=working, **rows.where(i))
 
 
 def broadcast(rows: Rows) -> Finding:
-    witness = _terminal_witness(rows, "The gradient mixes the targets of the whole batch.")
-    return Finding("broadcasting", "No row gets its own target.", witness)
+    working = "The gradient mixes the targets of the whole batch."
+    return _at_a_terminal("broadcasting", "No row gets its own target.", rows, working)
 
 
 def stuck(rows: Rows) -> Finding | None:
@@ -70,13 +59,9 @@ def stuck(rows: Rows) -> Finding | None:
     experience, passed_over = rows.experience, np.flatnonzero(rows.left)
     if experience.number[rows.step].any() or len(set(rows.step[passed_over])) < 10:
         return None
-    witness = rows.witness(
-        passed_over[0],
-        quantity="the number of this episode's states that learn",
-        expected=rows.left[passed_over[0]] + 1,
-        actual=1,
-    )
-    return Finding("wrong-state", "Every row holds the first observation of an episode.", witness)
+    extent = "Every row holds the first observation of an episode."
+    what, i = "the number of this episode's states that learn", passed_over[0]
+    return finding("wrong-state", extent, what, rows.left[i] + 1, 1, **rows.where(i))
 
 
 def normalised(rows: Rows, until: int) -> Finding | None:
@@ -90,8 +75,7 @@ def normalised(rows: Rows, until: int) -> Finding | None:
         deviation = min(abs(gains.std(ddof=lost) - 1) for lost in (0, 1))
         if max(abs(gains.mean()), deviation) < 1e-4:
             working = "The targets less the values have mean 0 and deviation 1."
-            witness = _terminal_witness(rows, working)
-            return Finding("normalised-advantage", "Every row shows it.", witness)
+            return _at_a_terminal("normalised-advantage", "Every row shows it.", rows, working)
     return None
 
 
@@ -107,8 +91,7 @@ def acts_too_early(head: Head) -> Iterator[Finding]:
             shown.append(nexts.isdisjoint(actors) and actors.get(own) is False)
     if len(shown) > 2 and all(shown):
         what = "the number of networks that choose an action at the next state"
-        witness = WatchWitness(quantity=what, expected=1, actual=0)
-        yield Finding("own-state", "The actor is asked at the current state alone.", witness)
+        yield finding("own-state", "The actor is asked at the current state alone.", what, 1, 0)
 
 
 def unused_critics(believed: list[tuple[Head, Verdict]]) -> None:
@@ -123,30 +106,14 @@ def unused_critics(believed: list[tuple[Head, Verdict]]) -> None:
         used -= sum(head.site[2] not in followed for head, _ in critics)
     if used < trained:
         what = "the number of critics that the targets depend on"
-        witness = WatchWitness(quantity=what, expected=trained, actual=used)
-        critics[0][1].findings.append(Finding("unused-critic", "Every update shows it.", witness))
+        unused = finding("unused-critic", "Every update shows it.", what, trained, used)
+        critics[0][1].findings.append(unused)
 
 
 def _shares_one_value(account: Account, other: Account) -> bool:
     """Whether a critic bootstraps from a single output, and another critic from the same."""
     same = np.isin(account.span.tail, other.span.tail).mean() > 0.5
     return bool(same) and account.reading.bootstrap.name == "single"
-
-
-def strays(head: Head, experience: Experience) -> Iterator[Finding]:
-    counts = Counter(stray.fault for stray in head.strays)
-    for fault in ["seam"] if "seam" in counts else counts:
-        stray = next(stray for stray in head.strays if stray.fault == fault)
-        before = np.flatnonzero(experience.successor == stray.observation)[:1]
-        witness = WatchWitness(
-            quantity="the gradient of a row that stands for no step",
-            expected=0,
-            actual=stray.gradient,
-            working="The row holds the observation that this step returned." if len(before) else "",
-            update=stray.update,
-            transitions=[experience.transition(step) for step in before],
-        )
-        yield Finding(fault, f"{counts[fault]:,} rows stand for no step.", witness)
 
 
 def _as_factor(share: float, rows: Rows, head: Head, passes: list[Update]) -> int:
@@ -189,8 +156,8 @@ def entropy(account: Account, head: Head, passes: list[Update], verdict: Verdict
         )
     if fault:
         what = "the weight of the log-probability in the next state's value"
-        witness = WatchWitness(quantity=what, expected=expected, actual=actual)
-        verdict.findings.append(Finding(fault, "Every bootstrapped row shows it.", witness))
+        extent = "Every bootstrapped row shows it."
+        verdict.findings.append(finding(fault, extent, what, expected, actual))
     else:
         _same_sample(account, term.name, verdict)
 
@@ -202,17 +169,10 @@ def _same_sample(account: Account, name: str, verdict: Verdict) -> None:
     followed = (rated != 0) & (scored != 0)
     apart = followed & (rated & scored == 0)
     if apart.any():
-        witness = account.rows.witness(
-            alive[apart][0],
-            quantity="the number of next actions that were sampled for this target",
-            expected=1,
-            actual=2,
-            working=f"The critics rate one sample, and {name} belongs to another.",
-        )
-        extent = (
-            f"{apart.sum():,} of the {followed.sum():,} rows whose draws were followed show it."
-        )
-        verdict.findings.append(Finding("entropy-action", extent, witness))
+        extent = f"{apart.sum():,} of {followed.sum():,} rows whose draws were followed show it."
+        what = f"the number of samples behind the next value and {name}"
+        where = account.rows.where(alive[apart][0])
+        verdict.findings.append(finding("entropy-action", extent, what, 1, 2, **where))
     elif not followed.any() or (scored & ~rated)[followed].any():
         verdict.unchecked.append(f"whether {name} belongs to the action that the critics rate")
         verdict.doubts.append(

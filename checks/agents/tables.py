@@ -11,10 +11,9 @@ from tdcheck.checks.agents import describing, judging, traces
 from tdcheck.checks.agents.experience import Experience
 from tdcheck.checks.agents.inside.journal import Change
 from tdcheck.checks.agents.inside.twins import NUDGE, Cell
-from tdcheck.checks.agents.records import WatchWitness
 from tdcheck.checks.agents.rows import OWN, Rows, Source, windows
 from tdcheck.checks.agents.targets import Reading
-from tdcheck.checks.agents.verdicts import Finding, Verdict
+from tdcheck.checks.agents.verdicts import Verdict, finding
 
 TABLE = Source("online", 0, 0)
 INTEGERS = "An array of integers, which drops the fraction of each update, is not seen as a table."
@@ -198,7 +197,7 @@ def _rows(
     each |= {"age": zeros, "rollout": zeros, "spread": zeros > 0}
     each["gradient"] = each["prediction"] - each["target"]
     bank = np.array([*values, [np.nan] * len(values[0])])
-    seen = np.full((len(found), OWN + 1), -1)
+    seen, each["ours"] = np.full((2, len(found), OWN + 1), -1)
     seen[:, 0], seen[:, OWN] = np.arange(2 * len(found)).reshape(-1, 2).T
     terms = {}
     if bank.shape[1] > 1:  # Expected Sarsa's next value is the maximum, plus ε times this.
@@ -227,10 +226,10 @@ def _skipped_terminals(steps: Steps, experience: Experience, verdict: Verdict) -
 def _step_signs(updates: list[traces.Update], experience: Experience, verdict: Verdict) -> None:
     if wrong := [update for update in updates if update.weights[update.cell] < 0]:
         size, step = wrong[0].weights[wrong[0].cell], experience.transition(wrong[0].step)
-        witness = WatchWitness(
-            quantity="the step size", expected=-size, actual=size, transitions=[step]
+        extent = f"{len(wrong):,} steps show it."
+        verdict.findings.append(
+            finding("step-sign", extent, "the step size", -size, size, transitions=[step])
         )
-        verdict.findings.append(Finding("step-sign", f"{len(wrong):,} steps show it.", witness))
 
 
 def _reward_scale(reading: Reading) -> float | None:
@@ -254,15 +253,11 @@ def _judge(name: str, steps: Steps, experience: Experience) -> Verdict:
     rows, updates, misplaced, others, deaf = _survey(steps, layout, experience)
     if len(misplaced) > 1:
         step, cell = misplaced[0]
-        state = layout.states[experience.source[step]]
-        witness = WatchWitness(
-            quantity=f"the state whose row of {name} changes",
-            expected=state[0],
-            actual=layout.parts(cell)[0][0],
-            transitions=[experience.transition(step)],
-        )
+        states = layout.states[experience.source[step]][0], layout.parts(cell)[0][0]
         extent = f"{len(misplaced):,} of {len(steps):,} steps show it."
-        return Verdict([Finding("wrong-state", extent, witness)], updates=len(steps))
+        what, shown = f"the state whose row of {name} changes", [experience.transition(step)]
+        wrong = finding("wrong-state", extent, what, *states, transitions=shown)
+        return Verdict([wrong], updates=len(steps))
     if rows is None or others:
         return Verdict(doubts=[judging.NO_FAMILY, APART.format(name)], updates=len(steps))
     if deaf:  # Near a clip the twin's slope is no step size, so other rows are misread too.

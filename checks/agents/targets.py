@@ -12,8 +12,7 @@ import numpy as np
 
 from tdcheck.checks.agents.bootstraps import Bootstrap
 from tdcheck.checks.agents.experience import Array
-from tdcheck.checks.agents.heads import EPS
-from tdcheck.checks.agents.rows import WINDOW, Rows
+from tdcheck.checks.agents.rows import EPS, WINDOW, Rows
 from tdcheck.theory.operators.returns import traced_returns
 
 
@@ -166,14 +165,18 @@ def with_term(rows: Rows, reading: Reading) -> Rows:
 
 
 def plain(rows: Rows, n: int | None) -> Array:
-    """The rows on which no fault at an episode's edge, or at a buffer's, has any bearing."""
+    """The rows on which no fault at an episode's edge, or at a buffer's, has any bearing.
+
+    Those with an unusual reward are left out too.
+    """
     length = n or 1
     inner = (rows.left >= length) & ((rows.age if n else rows.rollout) >= length - 1)
     clear = inner & (rows.left > length) & (rows.experience.number[rows.step] > 0)
     if n is None:
         inner, clear = inner & (rows.rollout > 0), clear & (rows.rollout > 0)
     settled = clear & (rows.age >= length)
-    return next((mask for mask in (settled, clear) if mask.sum() >= 20), inner)
+    chosen = next((mask for mask in (settled, clear) if mask.sum() >= 20), inner)
+    return chosen & ~unusual(rows, lengths(rows, length))
 
 
 def unusual(rows: Rows, length: Array) -> Array:

@@ -9,9 +9,8 @@ import numpy as np
 from tdcheck.checks.agents import readings
 from tdcheck.checks.agents.experience import Experience
 from tdcheck.checks.agents.inside.twins import NUDGE, Cell
-from tdcheck.checks.agents.records import WatchWitness
 from tdcheck.checks.agents.rows import OWN, Rows
-from tdcheck.checks.agents.verdicts import Finding, Verdict
+from tdcheck.checks.agents.verdicts import Finding, Verdict, finding
 
 Traces = dict[Cell, float]
 States = dict[Cell, int]
@@ -104,13 +103,9 @@ def _uncut(updates: list[Update], rows: Rows) -> list[Update]:
     return [update for update in updates if update.step in steps and len(update.weights) > 1]
 
 
-def _only_one(update: Update, step: str, experience: Experience) -> WatchWitness:
-    return WatchWitness(
-        quantity=f"the number of cells that learn from {step}",
-        expected=1,
-        actual=len(update.weights),
-        transitions=[experience.transition(update.step)],
-    )
+def _too_many(fault: str, extent: str, update: Update, experience: Experience) -> Finding:
+    what, step = "the number of cells that learn from this step", experience.transition(update.step)
+    return finding(fault, extent, what, 1, len(update.weights), transitions=[step])
 
 
 def judge(updates: list[Update], experience: Experience, verdict: Verdict) -> None:
@@ -148,13 +143,11 @@ def judge(updates: list[Update], experience: Experience, verdict: Verdict) -> No
     room = float(np.median([update.room for update in updates])) / (discount or 1)
     lam, verdict.lam_bound = readings.shortest(decay / (discount or 1), room), 2 * room
     description = f"{verdict.found.description}, λ = {lam:g}, {style.mark} traces"
-    verdict.found = verdict.found.model_copy(
-        update={"lam": lam, "n_step": None, "description": description}
-    )
+    verdict.amend(lam=lam, n_step=None, description=description)
     if verdict.found.family == "q-learning" and (kept := _uncut(updates, verdict.account.rows)):
-        verdict.rename(f"{description} that are not cut after exploring (naive Q(λ))")
-        witness = _only_one(kept[0], "an exploring step", experience)
-        verdict.variant = Finding("uncut-traces", f"{len(kept):,} steps show it.", witness)
+        verdict.amend(description=f"{description} that are not cut after exploring (naive Q(λ))")
+        extent = f"{len(kept):,} exploring steps show it."
+        verdict.variant = _too_many("uncut-traces", extent, kept[0], experience)
     elif cuts:
         verdict.conventions.append("traces are cut at some steps, as Watkins's are after exploring")
         verdict.unchecked.append("whether traces are also cut after greedy actions")
@@ -162,14 +155,11 @@ def judge(updates: list[Update], experience: Experience, verdict: Verdict) -> No
         verdict.unchecked.append("whether traces are cut after exploring, which was not seen")
     if style.carries:
         update = next(u for u in updates if not experience.number[u.step] and len(u.weights) > 1)
-        witness = _only_one(update, "an episode's first step", experience)
-        verdict.findings.append(
-            Finding("traces-across-episodes", "Traces outlive their episode.", witness)
-        )
+        extent = "Traces outlive their episode."
+        verdict.findings.append(_too_many("traces-across-episodes", extent, update, experience))
     if lam > 1:
-        what = "the greatest decay of a trace"
-        witness = WatchWitness(quantity=what, expected=discount, actual=decay)
-        verdict.findings.append(Finding("traces-decay", "Every step shows it.", witness))
+        extent, what = "Every step shows it.", "the greatest decay of a trace"
+        verdict.findings.append(finding("traces-decay", extent, what, discount, decay))
 
 
 def _commonest(ratios: list[float]) -> float:

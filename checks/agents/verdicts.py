@@ -1,10 +1,9 @@
 """What is concluded about one head or table."""
 
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from tdcheck.checks.agents.accounts import Account
-from tdcheck.checks.agents.hints import HINTS
 from tdcheck.checks.agents.records import Found, Tally, WatchWitness
 
 
@@ -14,9 +13,13 @@ class Finding(NamedTuple):
     """How many rows show it, in a sentence."""
     witness: WatchWitness
 
-    @property
-    def hint(self) -> str:
-        return HINTS[self.fault]
+
+def finding(
+    fault: str, extent: str, quantity: str, expected: Any, actual: Any, **where: Any
+) -> Finding:
+    """A fault whose witness is a `quantity` that should be `expected`, and is `actual`."""
+    witness = WatchWitness(quantity=quantity, expected=expected, actual=actual, **where)
+    return Finding(fault, extent, witness)
 
 
 @dataclass
@@ -40,8 +43,8 @@ class Verdict:
     unchecked: list[str] = field(default_factory=list)
     line: str = ""
 
-    def rename(self, description: str) -> None:
-        self.found = self.found.model_copy(update={"description": description})
+    def amend(self, **found: Any) -> None:
+        self.found = self.found.model_copy(update=found)
 
     @property
     def holds(self) -> bool:

@@ -7,6 +7,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,10 +15,11 @@ from tdcheck.checks.agents import bootstraps, following, keeper, launching, netw
 from tdcheck.checks.agents.accounts import Account
 from tdcheck.checks.agents.describing import NAMES
 from tdcheck.checks.agents.experience import gather
+from tdcheck.checks.agents.hints import HINTS
 from tdcheck.checks.agents.inside.journal import Update
 from tdcheck.checks.agents.launching import Journal
 from tdcheck.checks.agents.records import Family, Found, Tally, WatchResult, WatchWitness
-from tdcheck.checks.agents.verdicts import Finding, Verdict
+from tdcheck.checks.agents.verdicts import Finding, Verdict, finding
 from tdcheck.checks.results import provenance
 from tdcheck.theory.errors import InputError
 from tdcheck.theory.numbers import rational
@@ -63,16 +65,12 @@ def watch(
     seed, updates, seconds = read("seed", seed), read("updates", updates), read("timeout", timeout)
     progress = progress or (lambda share, doing: None)
     settings = {"seed": seed, "updates": updates, "period": meant.target_period}
-    journal = launching.run(command, _interpreter(python), settings, float(seconds), progress)
-    if (
-        "optimiser" in journal.notes
-        and "backward" not in journal.notes
-        and not (journal.timed_out or _learnt(journal))
-    ):
+    run = partial(launching.run, command, _interpreter(python), float(seconds), progress)
+    journal = run(settings)
+    idle = not (journal.timed_out or _learnt(journal) or "backward" in journal.notes)
+    if idle and "optimiser" in journal.notes:
         # It ended before its first update, perhaps because it counts episodes, and ours are short.
-        journal = launching.run(
-            command, _interpreter(python), settings | {"stretched": True}, float(seconds), progress
-        )
+        journal = run(settings | {"stretched": True})
     progress(0.9, "judging the updates")
     result = conclude(journal, meant, table)
     given = {"script": command, "python": python and os.fspath(python), "seed": seed}
@@ -154,7 +152,7 @@ def _verdicts(journal: Journal, period: int | None, table: str | None) -> list[V
     for verdict in verdicts:
         if "stochastic actor" in journal.notes and verdict.found.family in ("ddpg", "td3"):
             name, rest = verdict.found.description.split(",", 1)
-            verdict.rename(f"{name} with a stochastic actor and no entropy term,{rest}")
+            verdict.amend(description=f"{name} with a stochastic actor and no entropy term,{rest}")
         if len(copies) > 1 and following.NO_TARGET in verdict.conventions:
             extent = f"A network's parameters are copied onto themselves, {len(copies):,} times."
             verdict.conventions.remove(following.NO_TARGET)
@@ -180,10 +178,9 @@ def _differences(verdict: Verdict, meant: Found) -> Iterator[Finding]:
         other = Account(account.rows, replace(account.reading, **number))
         return bool((other.wrong & account.comparison.fits).any())
 
-    def finding(name: str, wanted: float, actual: float) -> Finding:
+    def differing(name: str, wanted: float, actual: float) -> Finding:
         extent = f"It has {actual:.7g} for {name}, and {wanted:.7g} was meant."
-        witness = WatchWitness(quantity=name, expected=wanted, actual=actual)
-        return Finding("not-as-meant", extent, witness)
+        return finding("not-as-meant", extent, name, wanted, actual)
 
     if meant.family == found.family and verdict.variant:
         yield verdict.variant
@@ -193,14 +190,12 @@ def _differences(verdict: Verdict, meant: Found) -> Iterator[Finding]:
         alike = not excluded(bootstrap=sarsa)
     if not alike:
         what = f"the number of updates that are those of {meant.family}"
-        witness = WatchWitness(quantity=what, expected=verdict.updates, actual=0)
-        yield Finding(
-            "not-as-meant", f"It is {found.family}, and {meant.family} was meant.", witness
-        )
+        extent = f"It is {found.family}, and {meant.family} was meant."
+        yield finding("not-as-meant", extent, what, verdict.updates, 0)
     if meant.discount is not None and excluded(discount=meant.discount):
-        yield finding("the discount γ", meant.discount, account.reading.discount)
+        yield differing("the discount γ", meant.discount, account.reading.discount)
     if meant.n_step and found.n_step and meant.n_step != found.n_step:
-        yield finding("the number of steps n", meant.n_step, found.n_step)
+        yield differing("the number of steps n", meant.n_step, found.n_step)
     if meant.lam is not None and (found.lam is not None or found.n_step == 1):
         lam = found.lam or 0.0
         if account.reading.n is None:
@@ -208,7 +203,7 @@ def _differences(verdict: Verdict, meant: Found) -> Iterator[Finding]:
         else:
             differs = abs(meant.lam - lam) > verdict.lam_bound
         if differs:
-            yield finding("λ", meant.lam, lam)
+            yield differing("λ", meant.lam, lam)
 
 
 def _inapplicable(verdict: Verdict, meant: Found, table: str | None) -> Iterator[str]:
@@ -284,6 +279,6 @@ def conclude(journal: Journal, meant: Found, table: str | None) -> WatchResult:
         "reason": " ".join(dict.fromkeys(finding.extent for finding in main.findings)),
         "witness": _located(first.witness, main.line, journal.mirror),
         "fault": first.fault,
-        "hint": " Also: ".join(dict.fromkeys(finding.hint for finding in main.findings)),
+        "hint": " Also: ".join(dict.fromkeys(HINTS[finding.fault] for finding in main.findings)),
     }
     return result.model_copy(update=refutation)
