@@ -185,21 +185,21 @@ def assert_holds(case, description, **options):
     assert all(tally.rows and not tally.wrong for tally in result.tallies)
 
 
-def assert_named_and_not_as_meant(case):
+def assert_named_and_not_as_meant(case, **options):
     name, meant, fault = VARIANTS[case]
-    result = watched(case, algorithm=meant)
+    result = watched(case, algorithm=meant, **options)
     assert (result.outcome, result.fault) == ("refuted", fault), result.reason
     assert name in result.found.description
 
 
-def assert_inconclusive(case):
-    result = watched(case)
+def assert_inconclusive(case, **options):
+    result = watched(case, **options)
     assert result.outcome == "inconclusive"
     assert UNKNOWN[case] in result.reason
 
 
-def assert_refuted(case, fault):
-    result = watched(case, target_period=30 if case == "replay frozen" else None)
+def assert_refuted(case, fault, **options):
+    result = watched(case, target_period=30 if case == "replay frozen" else None, **options)
     assert (result.outcome, result.fault) == ("refuted", fault), result.reason
     assert result.witness.expected != result.witness.actual
     assert result.witness.line.rpartition(":")[0].endswith(".py")
