@@ -179,14 +179,13 @@ def four_algorithms(trial: Trial) -> Findings:
     yield trial.example(wide_limits_change_nothing, "limits of ±1", bound=F(1))
     yield trial.example(narrow_limits_differ, f"limits of ±{TIGHT}", bound=TIGHT)
     chain = walk()
-    runs = [
+    for setup, about, resolution in [
         (_setup(chain, "clipped-td"), f"Cliffs, clipped to ±{TIGHT}", 1 / 16),
         (replace(_setup(chain, "clipped-td"), bound=F(1)), "Cliffs, clipped to ±1", 1 / 8),
         (_setup(chain, "td"), "Cliffs", 1 / 8),
         (_setup(chain, "ctd"), "Cliffs", 1 / 12),
         (_setup(chain, "qtd"), "Cliffs", 1 / 4),
-    ]
-    for setup, about, resolution in trial.by_effort(runs[:1], runs, runs):
+    ]:
         yield trial.converges(setup, steps=2**18, resolution=resolution, about=about)
     panels = []
     for policy in "quick", "safe":

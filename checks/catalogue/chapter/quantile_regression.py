@@ -267,7 +267,7 @@ def regression_on_three_laws(trial: Trial) -> Findings:
             drift_turns_at_the_quantiles, model.name, model=model, levels=EXERCISE_LEVELS
         )
         yield _follows_its_law(trial, model)
-    for model in trial.by_effort(models[2:], models, models):
+    for model in models:
         setup = setup_for(model, "quantile-regression", "(n+1)^-0.65", atoms=5)
         yield trial.converges(setup, steps=2**14, resolution=1 / 4, about=model.name)
     yield Figure(

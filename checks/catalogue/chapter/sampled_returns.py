@@ -83,13 +83,12 @@ def monte_carlo_converges(trial: Trial) -> Findings:
     choices = st.lists(st.integers(0, 2), min_size=4, max_size=16)
     generated = cases(chain=chains(), choices=choices, cut=st.integers(1, 4))
     yield trial.for_all(estimates_average_the_returns, "generated episodes", generated, share=0.5)
-    runs = [
+    for setup in [
         setup_for(replace(LADDER, discount=F(3, 4)), "monte-carlo", "4/(k+4)", initial=2),
         setup_for(random_walk(), "monte-carlo", "1/(n+1)", source="online"),
         setup_for(PAIR, "monte-carlo", "1/(n+1)", source="round-robin", truncate=5),
         setup_for(PAIR, "monte-carlo", "1/(n+1)", source="online", truncate=10),
-    ]
-    for setup in trial.by_effort(runs[:2], runs, runs):
+    ]:
         about = setup.model.name
         if setup.truncate:
             about += f", cut after {setup.truncate} steps"
@@ -136,7 +135,9 @@ def categorical_monte_carlo(trial: Trial) -> Findings:
     )
     atoms = [F(i, 2) for i in range(4)]
     yield trial.example(mean_target_is_the_true_law, LADDER.name, chain=LADDER, support=atoms)
-    runs = [("iid", "4/(k+4)", 3, (F(0), F(2))), ("online", "1/(n+1)", 4, (F(0), F(3, 2)))]
-    for source, size, m, ends in trial.by_effort(runs[:1], runs, runs):
+    for source, size, m, ends in [
+        ("iid", "4/(k+4)", 3, (F(0), F(2))),
+        ("online", "1/(n+1)", 4, (F(0), F(3, 2))),
+    ]:
         setup = setup_for(LADDER, "categorical-mc", size, source=source, atoms=m, support=ends)
         yield trial.converges(setup, steps=2**15, resolution=1 / 20, about=LADDER.name)

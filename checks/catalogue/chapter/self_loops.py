@@ -75,8 +75,7 @@ def consistent_rule(trial: Trial) -> Findings:
     yield prove_update(trial, "consistent-q")
     yield trial.for_all(gaps_are_stretched, "generated models", cases(model=models()), share=0.6)
     yield trial.example(gaps_are_stretched, LINGERING.name, model=LINGERING)
-    runs = [("iid", None), ("online", "uniform")]
-    for source, behaviour in trial.by_effort(runs[:1], runs, runs):
+    for source, behaviour in [("iid", None), ("online", "uniform")]:
         setup = setup_for(LINGERING, "consistent-q", "3/(n+3)", source=source, behaviour=behaviour)
         yield trial.converges(setup, steps=2**15, resolution=1 / 8, about=LINGERING.name)
 
@@ -154,9 +153,8 @@ def no_loop_rule(trial: Trial) -> Findings:
     yield trial.for_all(
         cut_returns_are_a_fixed_point, "chains whose only cycles are loops", forward, share=0.4
     )
-    runs = [
+    for setup in [
         setup_for(PAIR, "no-loop-td", "4/(k+4)"),
         setup_for(cut_at_loops(PAIR), "monte-carlo", "1/(n+1)"),
-    ]
-    for setup in trial.by_effort(runs[:1], runs, runs):
+    ]:
         yield trial.converges(setup, steps=2**14, resolution=1 / 12, about=setup.model.name)

@@ -72,7 +72,7 @@ def n_step_by_substitution(trial: Trial) -> Findings:
     yield trial.for_all(
         mean_target_is_n_backups, "generated models and tables", generated, share=0.4
     )
-    runs = [
+    for setup, about in [
         (setup_for(PAIR, "td", "3/(k+3)", n_step=3, initial=2), PAIR.name),
         (
             setup_for(
@@ -80,8 +80,7 @@ def n_step_by_substitution(trial: Trial) -> Findings:
             ),
             f"the pairs of {LINGERING.name}",
         ),
-    ]
-    for setup, about in trial.by_effort(runs[:1], runs, runs):
+    ]:
         yield trial.converges(setup, steps=2**15, resolution=1 / 12, about=about)
 
 
@@ -208,10 +207,9 @@ def state_action_versions(trial: Trial) -> Findings:
     and CTD to the categorical fixed point for pairs, with probability 1."""
     generated = cases(model=SMALL_MODELS, support=supports(atoms=4))
     yield trial.for_all(pair_limits_are_kept, "generated models and supports", generated, share=0.4)
-    runs = [
+    for setup in [
         setup_for(LINGERING, "ctd", "8/(k+8)", state_action=True, atoms=3, support=(-1, 2)),
         setup_for(LINGERING, "td", "10/(k+10)", state_action=True, source="online"),
-    ]
-    for setup in trial.by_effort(runs[:1], runs, runs):
+    ]:
         about = f"the pairs of {LINGERING.name}"
         yield trial.converges(setup, steps=2**15, resolution=1 / 8, about=about)

@@ -95,7 +95,6 @@ def importance_sampling(trial: Trial) -> Findings:
         on_fork("td", "8/(k+8)", "online", behaviour=BEHAVIOUR),
         on_fork("sarsa", "1.5/(n+2)", "online", n_step=2, behaviour=BEHAVIOUR),
         steps=2**16,
-        quick=2,
     )
     for algorithm in "td", "sarsa":
         yield prove_update(trial, algorithm, off_policy_td, steps=window_lengths(trial))

@@ -222,7 +222,7 @@ def td_beats_monte_carlo(trial: Trial) -> Findings:
     r"""After 100 episodes of the five-state walk, TD(0) with its best constant step from 0.01 to
     0.15 has a lower root-mean-square error, on average over runs, than every-visit Monte Carlo
     with its best: about 0.035 against 0.08."""
-    grid = trial.by_effort([2, 3], [1, 2, 3, 4, 5, 10, 15], list(range(1, 16)))
+    grid = range(1, 16) if trial.effort == "thorough" else [1, 2, 3, 4, 5, 10, 15]
     replicas = 2048
     td = {5: walk_errors(trial, "td", 5, 4 * replicas)}
     monte_carlo = {h: walk_errors(trial, "monte-carlo", h, replicas) for h in grid}

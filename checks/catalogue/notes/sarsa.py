@@ -83,7 +83,6 @@ def sarsa_converges(trial: Trial) -> Findings:
         on_fork("expected-sarsa", "16/(k+16)", "online", behaviour=BEHAVIOUR),
         on_fork("sarsa", "12/(k+12)", "iid", initial=2),
         on_fork("expected-sarsa", "2/(n+2)", "round-robin"),
-        quick=2,
     )
     yield from converge(
         trial,
@@ -91,7 +90,6 @@ def sarsa_converges(trial: Trial) -> Findings:
         on_fork("expected-sarsa", "2/(n+2)", "online", epsilon=EPSILON),
         on_fork("sarsa", "2/(n+2)", "iid", epsilon=F(1, 3)),
         steps=2**16,
-        quick=2,
     )
 
 

@@ -125,7 +125,6 @@ def tree_backup(trial: Trial) -> Findings:
         on_fork("q-sigma", "1.5/(n+2)", "round-robin", n_step=2, behaviour=BEHAVIOUR, sigma="1/3"),
         on_fork("tree-backup", "1.5/(n+2)", "online", n_step=4, behaviour=BEHAVIOUR),
         on_fork("q-sigma", "1.5/(n+2)", "online", n_step=3, sigma="3/4"),
-        quick=2,
     )
 
 

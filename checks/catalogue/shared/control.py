@@ -40,9 +40,9 @@ def on_fork(algorithm: str, step_size: str, source: str, **settings: Any) -> Set
     return setup_for(FORK, algorithm, step_size, source=source, **settings)
 
 
-def converge(trial: Trial, *setups: Setup, steps: int = 2**15, quick: int = 1) -> Findings:
-    """The convergence check of each setup, or at quick effort of the first few."""
-    for setup in setups[: trial.by_effort(quick, None, None)]:
+def converge(trial: Trial, *setups: Setup, steps: int = 2**15) -> Findings:
+    """The convergence check of each setup, at the resolution that tells the fork's limits apart."""
+    for setup in setups:
         about = setup.model.name
         if setup.behaviour is not None:
             about += ", with a behaviour policy"
