@@ -1,5 +1,9 @@
 import pytest
 
+from tdcheck.theory.collector import collect_rarely
+
+collect_rarely()
+
 
 @pytest.fixture(autouse=True)
 def no_harvest_of_constants(request, monkeypatch):

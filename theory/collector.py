@@ -1,4 +1,4 @@
-"""Pauses Python's garbage collector."""
+"""Holds back Python's garbage collector."""
 
 import gc
 from collections.abc import Iterator
@@ -15,3 +15,8 @@ def collector_paused() -> Iterator[None]:
     finally:
         if was_on:
             gc.enable()
+
+
+def collect_rarely() -> None:
+    """For a process of our own. Python's default spends a twentieth of the time on collections."""
+    gc.set_threshold(50_000)

@@ -4,7 +4,6 @@ The run and its limit both come from a model that was cut down to what can be re
 turned into a chain. A slip there would move both alike, so this redoes it without the transforms.
 """
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from fractions import Fraction
 from typing import Any, TypeAlias
@@ -93,8 +92,8 @@ def _state(model: Model, state: int | None) -> str | None:
 
 
 def _law(chances: Iterable[tuple[Any, Fraction]]) -> Chances:
-    law: Chances = defaultdict(Fraction)
+    law: Chances = {}
     for value, chance in chances:
         if chance != 0:
-            law[value] += chance
+            law[value] = law[value] + chance if value in law else chance
     return law

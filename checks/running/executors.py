@@ -14,6 +14,7 @@ from functools import partial
 from itertools import islice
 from typing import Any, Generic, TypeVar
 
+from tdcheck.theory.collector import collect_rarely
 from tdcheck.theory.errors import UnfinishedError
 
 T = TypeVar("T")
@@ -102,6 +103,7 @@ def _follow(parent: int) -> None:
             time.sleep(0.2)
         os._exit(1)
 
+    collect_rarely()
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     os.dup2(2, 1)
     sys.stdout = sys.stderr  # Which can write any character.

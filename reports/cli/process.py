@@ -4,6 +4,7 @@ Python answers a signal only between native calls, which may take minutes, and c
 a crash. A process that does nothing else can always do both.
 """
 
+import gc
 import mmap
 import os
 import signal
@@ -16,6 +17,7 @@ from typing import NoReturn
 
 from tdcheck.reports import progress
 from tdcheck.reports.cli import BAD_INPUT, UNFINISHED, streams
+from tdcheck.theory.collector import collect_rarely
 
 CLOSED_PIPE = 141
 """The status that a shell gives a program which SIGPIPE has ended."""
@@ -29,6 +31,7 @@ def main() -> None:
     # BLAS rounds differently with each number of threads, and workers have one.
     for name in "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS":
         os.environ.setdefault(name, "1")
+    collect_rarely()
     output = streams.take_over()
     # Both processes see this byte. The child's own exit code could come from any code that it ran.
     declared = mmap.mmap(-1, 1)
@@ -38,6 +41,7 @@ def main() -> None:
     else:
         progress.start()
     declared[0] = status = _command(output)
+    gc.freeze()  # Else Python would walk every object once more on its way out.
     sys.exit(status)
 
 

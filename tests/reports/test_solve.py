@@ -1,4 +1,3 @@
-import gc
 import json
 import re
 from fractions import Fraction as F
@@ -15,7 +14,6 @@ from tests.theory.fixed_points.generated import mdp
 
 def run(line):
     result = CliRunner().invoke(application(), ["solve", *line.split()], catch_exceptions=False)
-    gc.unfreeze()
     return result.stdout
 
 

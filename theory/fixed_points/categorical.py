@@ -116,12 +116,13 @@ def equations(
     rhs = [Fraction(0)] * len(rows)
     outcomes = ((x, o) for x, law in enumerate(chain.outcomes) for o in law)
     for (x, (probability, _, y)), index in zip(outcomes, which, strict=True):
+        minus = -probability
         for i, j, weight in distinct[index].terms:
             if y is None or j == width:
                 rhs[x * width + i] += probability * weight
             else:
-                row, column = rows[x * width + i], y * width + j
-                row[column] = row.get(column, 0) - probability * weight
+                row, column, term = rows[x * width + i], y * width + j, minus * weight
+                row[column] = row[column] + term if column in row else term
     return rows, rhs
 
 

@@ -151,8 +151,8 @@ class Atoms:
 
     def _below(self, masses: Array, order: Array) -> Array:
         """The mass up to and including each atom, in that order."""
-        rows = np.arange(len(masses))[:, None]
-        return np.cumsum(masses[rows, order // self.m], axis=-1)
+        firsts = masses.shape[1] * np.arange(len(masses))[:, None]
+        return np.cumsum(masses.take(firsts + order // self.m), axis=-1)
 
     def _places(self, below: Array, side: Side) -> Array:
         """Where each level falls, [..., state, m], as indices into `below.ravel()`."""
@@ -160,9 +160,11 @@ class Atoms:
             places = np.arange(below.size).reshape(below.shape)
             return places[..., [0 if side == "least" else -1] * self.m]
         whole = below[..., -1:] // self.m  # In these units, level i is (i − 1/2)·whole.
-        passed = ((2 * below + (whole - (side == "upper"))) // (2 * whole)).astype(np.int64)
-        counts = np.diff(passed, prepend=0).ravel()
-        return np.repeat(np.arange(below.size), counts).reshape(*below.shape[:-1], self.m)
+        passed = np.asarray((2 * below + (whole - (side == "upper"))) // (2 * whole), np.int64)
+        passed += self.m * np.arange(whole.size).reshape(whole.shape)
+        # A level's place is the number of atoms, in this row and earlier ones, that fall short.
+        short = np.cumsum(np.bincount(passed.ravel())[:-1])
+        return short.reshape(*below.shape[:-1], self.m)
 
     def prefixes(self, z: Array, side: Side) -> list[tuple[Array, Array]]:
         """For each block, its atoms in increasing order, and where each level falls among them."""

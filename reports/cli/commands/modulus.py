@@ -25,7 +25,6 @@ def command(
     **given: Any,
 ) -> None:
     """Bound an operator's contraction modulus on a model, with a witness."""
-    import gc
     import json
 
     from tdcheck.reports.terminal.moduli import lines
@@ -39,7 +38,6 @@ def command(
         raise InputError(f"--policy does not apply to {what}, which finds its own policy")
     progress.report(0, "reading the model")
     loaded = load(model, **of_model)
-    gc.freeze()  # Else each collection would walk a large model again.
     for notice in loaded.notices:
         echo(f"tdcheck: {notice}", err=True)
     progress.report(0, "bounding the modulus")

@@ -33,7 +33,6 @@ def command(
     **given: Any,
 ) -> None:
     """Solve a model exactly for one of its fixed points."""
-    import gc
     import json
 
     from tdcheck.reports.terminal.solutions import lines
@@ -52,7 +51,6 @@ def command(
         of_model["discount"] = "1/2"  # Any number lets the model load; the symbol replaces it.
     progress.report(0, "reading the model")
     loaded = load(model, **of_model)
-    gc.freeze()  # Else each collection would walk a large model again.
     for notice in loaded.notices:
         echo(f"tdcheck: {notice}", err=True)
     can_enclose = problem_named(what).enclose and not (enclose or symbolic)

@@ -1,4 +1,3 @@
-import gc
 import json
 import sys
 from fractions import Fraction as F
@@ -118,7 +117,6 @@ def test_only_the_command_line_finds_a_module_in_the_current_folder(tmp_path, mo
         load("gym:own_lake:OwnLake-v0", discount=1)
     line = "solve gym:own_lake:OwnLake-v0 --discount 0.5"
     result = CliRunner().invoke(application(), line.split())
-    gc.unfreeze()
     assert result.exit_code == 0
     assert "registering" not in result.stdout
 
