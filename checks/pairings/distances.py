@@ -24,7 +24,8 @@ class Distance:
 
     def size(self, differences: Array) -> Array:
         """The norm of each row."""
-        return np.abs(differences).max(axis=-1)
+        sizes = np.abs(differences)
+        return sizes[..., 0] if sizes.shape[-1] == 1 else sizes.max(axis=-1)  # The first is quick.
 
     def scale(self) -> float:
         """A distance that is large for this limit."""

@@ -155,9 +155,12 @@ def _at_random(local: Local, gain: gains.Gains, covariance: Array, drift: Array)
     """One update. Which row it visits is a noise too, in proportion to that row's `drift`."""
     shares, width = local.visits.shares, len(drift) // len(gain.mean)
     row = np.repeat(np.arange(len(shares)), width)
-    cells = np.ix_(row, row)
-    timing = local.visits.covariance[cells] * np.outer(drift, drift)
-    timing += independent(shares).covariance[cells] * (local.slope @ covariance @ local.slope.T)
+
+    def by_number(of_rows: Array) -> Array:
+        return of_rows.repeat(width, axis=1).repeat(width, axis=0)
+
+    timing = by_number(local.visits.covariance) * np.outer(drift, drift)
+    timing += by_number(independent(shares).covariance) * _transformed(covariance, local.slope)
     pace, steps = (shares * gain.mean)[row], gain.root_mean_square[row]
     scale = _noise_scale(local, gain, width)
     noise = local.noise * np.outer(scale, scale) + timing * np.outer(steps, steps)
@@ -201,12 +204,14 @@ def _cross(update: _Update, covariance: Array, length: int, fall: float) -> tupl
         span //= 2
     # The implicit midpoint rule for so few updates. The law that they settle at is kept exactly.
     middle = np.linalg.inv(identity - (span - 1) / 2 * matrix)
-    change, shift = span * matrix @ middle, span * middle @ shift
+    change, shift = (span * matrix) @ middle, span * (middle @ shift)
     noise = span * _transformed(noise, middle)
     if fall:
         noise *= np.expm1(fall * span / length) / np.expm1(fall) * length / span
     power = identity + change
-    while span < length and np.abs(power).max() > 1e-8:
+    while span < length:
+        if np.abs(power).max() < 1e-8:  # The start is forgotten.
+            return shift, 0 * covariance, noise
         noise += np.exp(fall * span / length) * _transformed(noise, power)
         shift += power @ shift
         change += power @ change  # Squaring `power` itself would round slow modes away.

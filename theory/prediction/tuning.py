@@ -54,17 +54,17 @@ def tune(recursion: Recursion, norm: Norm, steps: int) -> Tuning:
 
     def choice(power: float, first: float, delay: float) -> Choice:
         """`first` and `delay` are powers of ten."""
-        text = _expression(power, 10 ** min(first, top), 10 ** min(max(delay, 0), decades))
-        return tried(text.replace("n", recursion.count))
+        first, delay = min(first, top), min(max(delay, 0), decades)
+        return tried(_expression(power, 10**first, 10**delay, recursion.count))
 
     firsts = np.arange(top, min(log10(scale), 0) - decades - 1, -1.0).tolist()
     first = min(firsts, key=lambda first: choice(0, first, 0))
-    constant = _descend(lambda first, _: choice(0, first, 0), first, 0)
+    constant = _descend(lambda first, _: choice(0, first, 0), 0, first, 0)
 
     def falling(power: float) -> Choice:
         starts = [(log10(scale), delay) for delay in (0, decades / 4, decades / 2)]
         start = min([*starts, (first + 1, decades / 2)], key=lambda start: choice(power, *start))
-        return _descend(lambda first, delay: choice(power, first, delay), *start)
+        return _descend(lambda first, delay: choice(power, first, delay), power, *start)
 
     def best(*finalists: Choice) -> Choice:
         return min(tried(each.step_size, rough=False) for each in finalists)
@@ -73,11 +73,15 @@ def tune(recursion: Recursion, norm: Norm, steps: int) -> Tuning:
     return Tuning(best(guaranteed, constant, falling(SLOW_POWER)), guaranteed)
 
 
-def _descend(choice: Callable[[float, float], Choice], x: float, y: float) -> Choice:
-    """Move to a neighbour that is better by over 1%, and look nearer when there is none."""
+def _descend(choice: Callable[[float, float], Choice], power: float, x: float, y: float) -> Choice:
+    """Move to a neighbour that is better by over 1%, and look nearer when there is none.
+
+    The error depends most on c, so two of the moves change the delay and keep c.
+    """
     move = 1 / 2
     while move >= FINEST:
         near = [(x, y + move), (x, y - move), (x - move, y), (x + move, y)]
+        near += [(x + power * move, y - move), (x - power * move, y + move)]
         better = next((p for p in near if choice(*p).error < 0.99 * choice(x, y).error), None)
         if better is None:
             move /= 2
@@ -86,7 +90,7 @@ def _descend(choice: Callable[[float, float], Choice], x: float, y: float) -> Ch
     return choice(x, y)
 
 
-def _expression(power: float, first: float, delay: float) -> str:
+def _expression(power: float, first: float, delay: float, count: str = "n") -> str:
     """c/(n + a)^β, rounded down to two digits so that no step exceeds `first`.
 
     >>> _expression(0.7, 1, 10), _expression(1, 0.5, 31.6), _expression(0, 0.0316, 1)
@@ -97,4 +101,4 @@ def _expression(power: float, first: float, delay: float) -> str:
     c = format(digits.create_decimal(repr(first * a**power)).normalize(), "f")
     if power == 0:
         return c
-    return f"{c}/(n+{a})" if power == 1 else f"{c}/(n+{a})^{power}"
+    return f"{c}/({count}+{a})" if power == 1 else f"{c}/({count}+{a})^{power}"
