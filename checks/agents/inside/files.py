@@ -117,7 +117,7 @@ def redirected(function: Any, **routes: Callable[[Any], Any]) -> Any:
         try:
             return function(*moved, *args[len(moved) :], **options)
         except OSError as error:
-            if args and error.filename is not None:
+            if args and moved[0] is not args[0] and error.filename is not None:
                 error.filename = args[0]
             raise
 
