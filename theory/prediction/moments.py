@@ -72,6 +72,8 @@ def follow(
     time, length, extra = 0, 1, EXTRA_STRETCHES * density
     first, unit = float(mean @ mean), 0.0
     local = recursion.near(mean[:size], covariance[:size, :size], steps, counts)
+    # Where the update is not affine, a small slip in one stretch changes the next one's slope.
+    widest = 1 / 8 if recursion.approximation else 1
     for stretch in count(1):
         old_mean, old_covariance = mean[:size], covariance[:size, :size]
         shares = local.visits.shares
@@ -93,7 +95,7 @@ def follow(
             mean, covariance = mean * scale, covariance * np.outer(scale, scale)
             update = _with_average(update, old_mean, time + length)
         with np.errstate(all="ignore"):
-            shift, carried, added = _cross(update, covariance, length, gain.fall)
+            shift, carried, added = _cross(update, covariance, length, gain.fall, widest)
             covariance = carried + added
         mean, time = mean + shift, time + length
 
@@ -192,15 +194,18 @@ def _with_average(update: _Update, mean: Array, time: int) -> _Update:
     return _Update(shift, matrix, both @ update.noise @ both.T)
 
 
-def _cross(update: _Update, covariance: Array, length: int, fall: float) -> tuple[Array, ...]:
+def _cross(
+    update: _Update, covariance: Array, length: int, fall: float, widest: float
+) -> tuple[Array, ...]:
     """Over `length` updates, a power of 2: the mean's shift, what is left of the covariance, and
     what the noise adds to it.
 
-    Older noise came with larger steps, so it weighs more, by exp(fall·age/length).
+    Older noise came with larger steps, so it weighs more, by exp(fall·age/length). The doubling
+    starts from a span whose length times the norm of M is at most `widest`.
     """
     shift, matrix, noise = update
     span, reach, identity = length, np.abs(matrix).sum(axis=1).max(), np.eye(len(shift))
-    while span > 1 and span * reach > min(1, (length * reach) ** 0.5 / 4):
+    while span > 1 and span * reach > min(widest, (length * reach) ** 0.5 / 4):
         span //= 2
     # The implicit midpoint rule for so few updates. The law that they settle at is kept exactly.
     middle = np.linalg.inv(identity - (span - 1) / 2 * matrix)
