@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import cached_property
 from itertools import accumulate
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from tdcheck.theory.notebook import Summarised, Summary, cell
 from tdcheck.theory.rewards import Continuous, Reward
@@ -146,3 +146,12 @@ def model_of(
         policy=tuple(policy or uniform_policy(actions)),
         name=name,
     )
+
+
+def by_state(entries: Iterable[tuple[str, ...]], values: Iterable[Any]) -> dict[str, Any]:
+    """Each value under its state, and for a pair then under its action."""
+    nested: dict[str, Any] = {}
+    for entry, value in zip(entries, values, strict=True):
+        parent = nested.setdefault(entry[0], {}) if len(entry) == 2 else nested
+        parent[entry[-1]] = value
+    return nested

@@ -9,6 +9,7 @@ from typing import Any
 
 from tdcheck.theory.certificates import Certificate
 from tdcheck.theory.exact.rationals import on_one_denominator, text
+from tdcheck.theory.model import by_state
 from tdcheck.theory.notebook import Summarised, Summary, cell
 from tdcheck.theory.operators.backups import Number
 
@@ -64,15 +65,13 @@ class Solution(Summarised):
         """If the policy is optimised, each state's best actions; if enclosed, all that may be."""
         if not self.what.startswith("q-"):
             return None
-        by_state: dict[str, dict[str, tuple[Number, Number]]] = {}
         values = [value for (value,) in self.rows]
         comparable = on_one_denominator(values)[0] if self.exact else values
-        for (state, action), value in zip(self.entries, comparable, strict=True):
-            by_state.setdefault(state, {})[action] = self.interval(value)
-        tops = {x: max(low for low, _ in row.values()) for x, row in by_state.items()}
+        bounds = by_state(self.entries, map(self.interval, comparable))
+        tops = {x: max(low for low, _ in row.values()) for x, row in bounds.items()}
         return {
             state: [action for action, (_, high) in row.items() if high >= tops[state]]
-            for state, row in by_state.items()
+            for state, row in bounds.items()
         }
 
     def interval(self, value: Number) -> tuple[Number, Number]:
@@ -111,12 +110,11 @@ class Solution(Summarised):
         }
 
     def _table(self, rows: Sequence[Sequence[Number]]) -> dict[str, Any]:
-        table: dict[str, Any] = {}
-        for entry, row in zip(self.entries, rows, strict=True):
-            cells = [_written(x) if self.exact else list(map(repr, self.interval(x))) for x in row]
-            parent = table.setdefault(entry[0], {}) if len(entry) == 2 else table
-            parent[entry[-1]] = cells if self.is_distribution else cells[0]
-        return table
+        def shown(x: Number) -> Any:
+            return _written(x) if self.exact else list(map(repr, self.interval(x)))
+
+        cells = (list(map(shown, row)) if self.is_distribution else shown(row[0]) for row in rows)
+        return by_state(self.entries, cells)
 
     def summary(self) -> Summary:
         columns: dict[str, Sequence[object]]

@@ -4,7 +4,6 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, Executor
-from contextlib import contextmanager
 from fractions import Fraction
 from math import ceil, log
 from pathlib import Path
@@ -37,7 +36,7 @@ from tdcheck.checks.results.provenance import meta
 from tdcheck.checks.results.records import ConvergeResult, Run
 from tdcheck.checks.running.cluster import cluster
 from tdcheck.checks.running.executors import Progress, threads, worker_count
-from tdcheck.checks.running.user_code import described, files_of, place_of
+from tdcheck.checks.running.user_code import blaming_users_code, files_of
 from tdcheck.theory.errors import InputError
 from tdcheck.theory.options import Given, Settings, read
 from tdcheck.theory.policies import PolicySpec
@@ -144,17 +143,6 @@ def converge(
         changes=None if old is None else list(run_changes(old, loaded.name, runs)),
         meta=meta(began),
     )
-
-
-@contextmanager
-def blaming_users_code() -> Iterator[None]:
-    """An error that passed through a user's file is bad input, and names its line."""
-    try:
-        yield
-    except Exception as crash:
-        if place_of(crash):
-            raise InputError(described(crash)) from crash
-        raise
 
 
 def _order_statistic(

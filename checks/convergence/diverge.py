@@ -12,12 +12,12 @@ from tdcheck.checks.dynamics.analysis import dynamics_of, posed_linearly
 from tdcheck.checks.dynamics.derivation import derive
 from tdcheck.checks.dynamics.polynomials import Outside
 from tdcheck.checks.own_rules import algorithm_named
-from tdcheck.checks.running import user_code
+from tdcheck.checks.running.user_code import blaming_users_code
 from tdcheck.theory.certificates import as_text
 from tdcheck.theory.dynamics import MeanUpdate, find_unstable
 from tdcheck.theory.dynamics.unstable_cases import SIZES
 from tdcheck.theory.errors import InputError, ModelError
-from tdcheck.theory.model import Model, Policy
+from tdcheck.theory.model import Model, Policy, by_state
 from tdcheck.theory.models.documents import to_json
 from tdcheck.theory.models.features import Features
 from tdcheck.theory.options import Given, read
@@ -52,11 +52,7 @@ class Divergence:
             return {}
         documents = {MODEL_FILE: to_json(self.model), "certificate.json": self.to_json()}
         if self.features is not None:
-            rows: dict[str, Any] = {}
-            for (state, *action), row in zip(
-                self.features.entries, self.features.dense(), strict=True
-            ):
-                rows[state] = rows.get(state, {}) | {action[0]: row} if action else row
+            rows = by_state(self.features.entries, self.features.dense())
             documents["features.json"] = as_text(rows)
         return documents
 
@@ -106,18 +102,11 @@ def diverge(
         decided.append(setup)
         return found
 
-    try:
+    seed = read("seed", seed)
+    with blaming_users_code():
         case = find_unstable(
-            update,
-            on_policy=follows_policy,
-            pairs=chosen.pairs,
-            tries=tries,
-            seed=read("seed", seed),
+            update, on_policy=follows_policy, pairs=chosen.pairs, tries=tries, seed=seed
         )
-    except Exception as crash:
-        if user_code.place_of(crash):
-            raise InputError(user_code.described(crash)) from crash
-        raise
     along = settings["source"] == "online" or chosen.traces
     scope = _scope(len(decided), passed_over, follows_policy and along)
     if case is None:

@@ -13,13 +13,12 @@ from tdcheck.algorithms.steps import Array
 from tdcheck.checks.bounds import mean_excess, mean_interval, rounding
 from tdcheck.checks.convergence.jobs import Job
 from tdcheck.checks.convergence.moves import MAX_COEFFICIENTS, NoLaw, counts_at_random, moves_of
-from tdcheck.checks.convergence.parts import failed, not_applicable, passed
 from tdcheck.checks.convergence.settings import largest_reward
 from tdcheck.checks.pairings.coverage import place_name
-from tdcheck.checks.results.records import Part
+from tdcheck.checks.results.records import Part, failed, not_applicable, passed
 from tdcheck.theory import laws
 from tdcheck.theory.rewards import mean as expectation
-from tdcheck.theory.schedules.grammar import Node, Schedule, fold, parse
+from tdcheck.theory.schedules.grammar import Schedule, parse, substituted
 
 REPLICAS, STEPS = 8192, 256
 MAX_TERMS, WORK, NUMBERS = 4_000_000, 10**8, 2**21
@@ -76,11 +75,7 @@ def _companion(job: Job) -> tuple[Job, str]:
         differences.append(f"episodes cut after {EPISODE_STEPS} steps")
     if counts_at_random(setup):
         count = "k" if setup.counts_all else f"floor(k/{len(setup.rows)})"
-        tree = fold(
-            setup.step_size.tree,
-            lambda op, *args: Node(op, args),
-            lambda leaf: parse(count).tree if leaf == "n" else leaf,
-        )
+        tree = substituted(setup.step_size.tree, "n", parse(count).tree)
         text = f"{setup.step_size} at n = {count}"
         setup = replace(setup, step_size=Schedule(text, tree, frozenset("k")))
         differences.append(f"steps in k (n = {count})")

@@ -15,7 +15,6 @@ from tdcheck.algorithms.compiled.learner import Engine
 from tdcheck.algorithms.setups import Setup
 from tdcheck.algorithms.steps import Array, Step
 from tdcheck.checks.convergence.own_update import OwnWholeUpdate
-from tdcheck.checks.convergence.parts import failed, passed
 from tdcheck.checks.counterexamples.comparisons import written
 from tdcheck.checks.counterexamples.witnesses import decode
 from tdcheck.checks.own_rules import OwnAlgorithm, Targets, column_sums
@@ -33,7 +32,7 @@ from tdcheck.checks.proofs.on_model import (
     reward_obstacle,
 )
 from tdcheck.checks.proofs.rules import prove_rule
-from tdcheck.checks.results.records import Evidence, Part
+from tdcheck.checks.results.records import Evidence, Part, failed, passed
 from tdcheck.checks.windows import as_step, as_transition, draws
 from tdcheck.theory import rewards
 from tdcheck.theory.affine_forms import is_affine

@@ -14,7 +14,6 @@ from tdcheck.algorithms.compiled.learner import Engine
 from tdcheck.algorithms.setups import Setup
 from tdcheck.algorithms.steps import Constants, Step
 from tdcheck.checks.convergence.float_errors import Ledger
-from tdcheck.checks.convergence.parts import failed, not_applicable, passed
 from tdcheck.checks.dynamics.analysis import Dynamics, dynamics_of
 from tdcheck.checks.dynamics.effects import Runner
 from tdcheck.checks.dynamics.quantities import named_problem
@@ -23,7 +22,7 @@ from tdcheck.checks.pairings.linear_theorems import linear_theorem
 from tdcheck.checks.pairings.pairing import NO_LIMIT, Pairing, Situation, Theorem
 from tdcheck.checks.pairings.representations import UNDERFLOW, Values
 from tdcheck.checks.pairings.weights import Weights, weights_problem
-from tdcheck.checks.results.records import Part
+from tdcheck.checks.results.records import Part, failed, not_applicable, passed
 from tdcheck.checks.windows import as_step, draws
 from tdcheck.theory import rewards
 from tdcheck.theory.errors import InputError, LimitError

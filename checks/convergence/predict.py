@@ -9,17 +9,14 @@ import numpy as np
 
 from tdcheck.algorithms.registry import Algorithm
 from tdcheck.algorithms.setups import LARGEST
-from tdcheck.checks.convergence.converge import blaming_users_code
 from tdcheck.checks.convergence.jobs import Job
 from tdcheck.checks.convergence.limits import limit_of, values_certificate
 from tdcheck.checks.convergence.measures import against_bound, bound_values
 from tdcheck.checks.convergence.outlooks import hypotheses_of, with_caveat
-from tdcheck.checks.convergence.parts import failed
-from tdcheck.checks.convergence.rule import check_rule
+from tdcheck.checks.convergence.rule import check_rule, with_mean_update
 from tdcheck.checks.convergence.run_sets import STEP_SIZE, run_set
 from tdcheck.checks.convergence.settings import described
-from tdcheck.checks.dynamics.analysis import Dynamics, dynamics_of
-from tdcheck.checks.own_updates import OwnUpdate
+from tdcheck.checks.dynamics.analysis import dynamics_of
 from tdcheck.checks.pairings.coverage import coverage
 from tdcheck.checks.prediction.adapter import Subject, describe
 from tdcheck.checks.prediction.outlook import CONFIDENCE, Question, in_words, prediction_of
@@ -28,6 +25,7 @@ from tdcheck.checks.results.predictions import Prediction, Tuned, Tuning
 from tdcheck.checks.results.provenance import meta
 from tdcheck.checks.results.records import Part, PredictedRun, PredictResult
 from tdcheck.checks.running.executors import Progress
+from tdcheck.checks.running.user_code import blaming_users_code
 from tdcheck.theory.options import Given, Settings, read
 from tdcheck.theory.policies import PolicySpec
 from tdcheck.theory.prediction import tuning
@@ -93,10 +91,7 @@ def _run(job: Job, question: Question, tune: bool, adopt: bool) -> PredictedRun:
     """With `adopt`, the run takes the tuned step size in place of its own."""
     setup, pairing, reach = job.setup, job.pairing, coverage(job.setup)
     limit, distance = limit_of(setup, pairing, reach.rows)
-    rule = check_rule(job)
-    derivable = rule.status != "failed" or isinstance(setup.algorithm, OwnUpdate)
-    dynamics = dynamics_of(setup, pairing) if derivable else Dynamics(None, "")
-    rule = failed(dynamics.mismatch) if dynamics.mismatch else rule
+    rule, dynamics = with_mean_update(job, check_rule(job))
     subject = Subject(setup, pairing, distance, dynamics)
     tuned = _tuning(job, subject, rule) if tune and rule.status != "failed" else None
     if adopt and tuned and tuned.best:

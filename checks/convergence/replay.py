@@ -15,11 +15,10 @@ from tdcheck.algorithms.steps import Array
 from tdcheck.checks.bounds import rounding
 from tdcheck.checks.convergence.experience import Experience, Mismatch
 from tdcheck.checks.convergence.jobs import Job
-from tdcheck.checks.convergence.parts import failed, not_applicable, passed
 from tdcheck.checks.convergence.rounding import step_size_range
 from tdcheck.checks.pairings.coverage import entry_name, place_name
 from tdcheck.checks.pairings.representations import OVERFLOW, UNDERFLOW
-from tdcheck.checks.results.records import Part
+from tdcheck.checks.results.records import Part, failed, not_applicable, passed
 from tdcheck.checks.windows import Draw, LazyTable, as_transition
 from tdcheck.theory.operators.backups import Path, Row, Table
 from tdcheck.theory.operators.updates import Place, Stack, together

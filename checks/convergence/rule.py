@@ -10,9 +10,10 @@ import numpy as np
 from tdcheck.algorithms.exact import ExactLearner
 from tdcheck.algorithms.setups import Setup
 from tdcheck.checks.convergence.jobs import Job
-from tdcheck.checks.convergence.parts import failed, passed
+from tdcheck.checks.dynamics.analysis import Dynamics, dynamics_of
+from tdcheck.checks.own_updates import OwnUpdate
 from tdcheck.checks.pairings.coverage import entry_name, place_name
-from tdcheck.checks.results.records import Part
+from tdcheck.checks.results.records import Part, failed, passed
 from tdcheck.checks.windows import (
     Draw,
     Draws,
@@ -58,6 +59,18 @@ def check_rule(job: Job) -> Part:
         f"On fractions the rule gives theory's target in {tried:,} windows, among them all those "
         f"of {whole:,} of the {len(entries):,} entries."
     )
+
+
+def with_mean_update(job: Job, rule: Part, brief: bool = False) -> tuple[Part, Dynamics]:
+    """The result once the code's mean update is held to theory's too, and that mean update.
+
+    That of a user's whole update is known even if it is wrong. `brief` derives none for a rule.
+    """
+    setup, dynamics = job.setup, Dynamics(None, "")
+    wanted = rule.status != "failed" and (setup.whole or not brief)
+    if wanted or isinstance(setup.algorithm, OwnUpdate):
+        dynamics = dynamics_of(setup, job.pairing)
+    return failed(dynamics.mismatch) if dynamics.mismatch else rule, dynamics
 
 
 def _disagreement(

@@ -1,7 +1,7 @@
 """The whole convergence check of one job."""
 
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor
 from typing import NamedTuple
 
@@ -13,18 +13,16 @@ from tdcheck.checks.convergence.jobs import Job
 from tdcheck.checks.convergence.law import MomentsByStep, check_law
 from tdcheck.checks.convergence.limits import LISTED_NUMBERS, limit_of
 from tdcheck.checks.convergence.long_run import Totals, merged, simulate
-from tdcheck.checks.convergence.mean_dynamics import with_dynamics
-from tdcheck.checks.convergence.parts import failed
 from tdcheck.checks.convergence.replay import check_replay, confirmed
-from tdcheck.checks.convergence.rule import check_rule
+from tdcheck.checks.convergence.rule import check_rule, with_mean_update
 from tdcheck.checks.convergence.sampler import check_sampler
 from tdcheck.checks.convergence.settings import described
-from tdcheck.checks.dynamics.analysis import Dynamics, dynamics_of
+from tdcheck.checks.dynamics.analysis import Dynamics
 from tdcheck.checks.own_updates import OwnUpdate
 from tdcheck.checks.pairings.coverage import coverage, row_names
 from tdcheck.checks.pairings.distances import Distance
 from tdcheck.checks.pairings.pairing import Situation
-from tdcheck.checks.results.records import Band, Checkpoint, Hypothesis, Run
+from tdcheck.checks.results.records import Band, Checkpoint, Hypothesis, Limit, Run, failed
 from tdcheck.checks.running.executors import Inline, InOrder
 from tdcheck.theory.errors import ModelError
 from tdcheck.theory.fixed_points.control import greedy_losses
@@ -32,6 +30,11 @@ from tdcheck.theory.fixed_points.control import greedy_losses
 Report = Callable[[int], None]
 FAR = 0.1
 """An error above this share of its start is called far."""
+PROVED = (
+    "Proved for this model: the certificate bounds the mean squared error at every step, and "
+    "`tdcheck verify` checks it. Still cited are the comparison tests that decide Σα and Σα², and "
+    "the supermartingale convergence theorem. The proof is of exact arithmetic, not of floats."
+)
 
 
 class Examined(NamedTuple):
@@ -71,12 +74,8 @@ def examine(
     sentence, coarse = ("", 0.0) if brief else pairing.representation.approximation(distance.centre)
     run = merged(blocks)
     tables = {"at the limit": distance.centre, "on the last table of a replica": run.first_table}
-    rule = pairing.recheck(rule, tables)
-    dynamics = Dynamics(None, "")
-    own = isinstance(setup.algorithm, OwnUpdate)  # Its mean update is known, even if it is wrong.
-    if own or (rule.status != "failed" and (setup.whole or not brief)):
-        dynamics = dynamics_of(setup, pairing)
-        rule = failed(dynamics.mismatch) if dynamics.mismatch else rule
+    rule, dynamics = with_mean_update(job, pairing.recheck(rule, tables), brief)
+    own = isinstance(setup.algorithm, OwnUpdate)
     replay = confirmed(*replaying.result(), run.first_table)
     # Only the replay ties a user's compiled update to the Python function that was analysed.
     code = replay if own and replay.status == "failed" else rule
@@ -114,9 +113,10 @@ def examine(
         greedy_loss=None if brief else _greedy_loss(job, run),
         finding=inconclusive,
         inconclusive=bool(inconclusive),
-        notices=_notices(job, run, limit.certainty, radius),
+        notices=list(_notices(job, run, limit, radius, dynamics, guaranteed)),
+        stable=dynamics.stable,
+        certificate=dynamics.certificate,
     )
-    record = with_dynamics(job, record, dynamics)
     distances = np.sort(run.errors[:, -1]) + distance.radius
     return Examined(record, distances, distance, run, dynamics, coarse)
 
@@ -188,18 +188,31 @@ def _greedy_loss(job: Job, run: Totals) -> float | None:
         return None  # Undiscounted, a policy can have values where no best policy exists.
 
 
-def _notices(job: Job, run: Totals, certainty: str, radius: float) -> list[str]:
-    notices = []
-    if certainty == "enclosure":
-        notices.append(
+def _notices(
+    job: Job, run: Totals, limit: Limit, radius: float, dynamics: Dynamics, guaranteed: bool
+) -> Iterator[str]:
+    setup = job.setup
+    if guaranteed and dynamics.certificate and dynamics.certificate.get("mean_square"):
+        yield PROVED
+    if limit.certainty == "enclosure":
+        yield (
             "The exact limit would take too long or is not rational, so the error is measured "
             f"against a certified enclosure of radius {radius:.2g}."
         )
-    notices += job.pairing.representation.notices()
+    yield from job.pairing.representation.notices()
     if run.truncated:
-        notices.append(f"{run.truncated:,} episodes were cut after {job.setup.truncate:,} steps.")
+        yield f"{run.truncated:,} episodes were cut after {setup.truncate:,} steps."
     if job.pairing.problem.evaluates_actions:
-        algorithm = job.setup.algorithm
+        algorithm = setup.algorithm
         control = "; --epsilon makes it a control method" if "epsilon" in algorithm.options else ""
-        notices.append(f"{algorithm.name} evaluates the policy here{control}.")
-    return notices
+        yield f"{algorithm.name} evaluates the policy here{control}."
+    if setup.counts_all and "n" in setup.step_size.variables:
+        yield "One step size serves the whole update, so n counts all updates, as k does."
+    if setup.source == "synchronous":
+        yield f"A step updates all {setup.sweep:,} entries from the same old table."
+    if setup.average:
+        yield "Errors and estimates are those of the running mean of the iterates."
+    if setup.features is not None:
+        yield from (f"Features: {notice}." for notice in setup.features.notices)
+    if setup.whole and dynamics.stable is None and dynamics.reason:
+        yield f"Stability is not decided: {dynamics.reason}."

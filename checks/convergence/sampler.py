@@ -12,9 +12,8 @@ from tdcheck.algorithms.setups import Setup
 from tdcheck.algorithms.steps import Array
 from tdcheck.checks.bounds import adaptive_count_excess, count_evidence, rounding, uniformity_excess
 from tdcheck.checks.convergence.jobs import Job
-from tdcheck.checks.convergence.parts import failed, passed
 from tdcheck.checks.pairings.coverage import entry_names
-from tdcheck.checks.results.records import Part
+from tdcheck.checks.results.records import Part, failed, passed
 from tdcheck.theory.rewards import Cauchy, Continuous, Normal, Uniform
 
 REWARDS = 2**19

@@ -12,7 +12,7 @@ from tdcheck.theory import rewards
 from tdcheck.theory.dynamics import infinite_variance
 from tdcheck.theory.errors import LimitError, ModelError
 from tdcheck.theory.schedules.domain import Verdict
-from tdcheck.theory.schedules.grammar import Node, fold, node
+from tdcheck.theory.schedules.grammar import Node, substituted
 from tdcheck.theory.schedules.verdicts import per_entry
 
 STABLE = "the mean update is stable"
@@ -79,7 +79,7 @@ def _aperiodic(situation: Situation) -> Verdict:
 
 def _falling(situation: Situation) -> Verdict:
     """From some point on, which is enough: the theorem holds from any first weights."""
-    tree = fold(situation.setup.step_size.tree, node, lambda leaf: "n" if leaf == "k" else leaf)
+    tree = substituted(situation.setup.step_size.tree, "k", "n")
     match tree:
         case Node("min", (Fraction(), other) | (other, Fraction())):
             tree = other

@@ -30,23 +30,23 @@ from tdcheck.theory.schedules.domain import Verdict
 from tdcheck.theory.schedules.grammar import parse
 
 
-def _of_values(setup: Setup, backup: Backup, problem: str, theorem: Theorem) -> Pairing:
-    return for_rule(Values(setup), on_path(backup), posed(setup, problem), theorem)
+def _of_values(
+    setup: Setup, backup: Backup, problem: str, theorem: Theorem, **more: Any
+) -> Pairing:
+    return for_rule(Values(setup), on_path(backup), posed(setup, problem), theorem, **more)
 
 
 def _td(setup: Setup) -> Pairing:
     plain = setup.behaviour is None and not setup.windowed
     theorem = template("Theorem 6.10" if plain else TEMPLATE, overlap(setup))
     if setup.behaviour is not None:
-        return replace(_of_values(setup, values.importance_weighted, "v", theorem), affine=True)
-    return replace(
-        _of_values(setup, values.bellman, "v", theorem), affine=True, mean=values.bellman
-    )
+        return _of_values(setup, values.importance_weighted, "v", theorem, affine=True)
+    return _of_values(setup, values.bellman, "v", theorem, affine=True, mean=values.bellman)
 
 
 def _no_loop(setup: Setup) -> Pairing:
     theorem = template(f"{TEMPLATE}, as in Exercise 6.12")
-    return replace(_of_values(setup, values.no_loop, "no-loop", theorem), affine=True)
+    return _of_values(setup, values.no_loop, "no-loop", theorem, affine=True)
 
 
 def _clipped(setup: Setup) -> Pairing:
@@ -117,19 +117,20 @@ def _quantile_regression(setup: Setup) -> Pairing:
     return for_rule(RewardQuantiles(myopic), formula, posed(myopic, "quantile"), theorem)
 
 
-def _greedy(setup: Setup, backup: Backup, problem: str, theorem: Theorem) -> Pairing:
-    return replace(_of_values(setup, backup, problem, theorem), greedy="plain")
+def _q_learning(setup: Setup) -> Pairing:
+    return _of_values(setup, control.optimality, "q-star", template(), greedy="plain")
 
 
 def _consistent_q(setup: Setup) -> Pairing:
-    pairing = _of_values(setup, control.consistent, "q-consistent", template())
-    return replace(pairing, greedy="consistent")
+    return _of_values(setup, control.consistent, "q-consistent", template(), greedy="consistent")
 
 
 def _epsilon_greedy(setup: Setup, backup: Backup) -> Pairing:
     gap = "Over several steps the ε-greedy target does not contract." if setup.windowed else ""
     mean = None if setup.windowed else control.epsilon_greedy(setup.epsilon)
-    return replace(_greedy(setup, backup, "q-epsilon-greedy", template(gap=gap)), mean=mean)
+    return _of_values(
+        setup, backup, "q-epsilon-greedy", template(gap=gap), greedy="plain", mean=mean
+    )
 
 
 def _sarsa(setup: Setup) -> Pairing:
@@ -144,7 +145,7 @@ def _expected_sarsa(setup: Setup) -> Pairing:
     if setup.epsilon is not None:
         return _epsilon_greedy(setup, control.epsilon_greedy(setup.epsilon))
     backup = values.averaged(setup.model.policy)
-    return replace(_of_values(setup, backup, "q", template()), affine=True)
+    return _of_values(setup, backup, "q", template(), affine=True)
 
 
 def _q_sigma(setup: Setup) -> Pairing:
@@ -162,7 +163,8 @@ def _double_q(setup: Setup) -> Pairing:
     """Its mean update is not continuous, so Theorem 6.9 does not apply. This one asks the same."""
     gap = "That theorem assumes a discount below 1." if setup.model.discount == 1 else ""
     theorem = template("Theorem 1, whose conditions are taken second-hand", gap)
-    return _greedy(setup, control.double, "q-star", replace(theorem, source="van Hasselt (2010)"))
+    theorem = replace(theorem, source="van Hasselt (2010)")
+    return _of_values(setup, control.double, "q-star", theorem, greedy="plain")
 
 
 def _with_features(
@@ -183,9 +185,7 @@ PAIRINGS: dict[str, Callable[[Setup], Pairing]] = {
     "quantile-regression": _quantile_regression,
     "sarsa": _with_features(_sarsa, Linear.td),
     "expected-sarsa": _expected_sarsa,
-    "q-learning": _with_features(
-        lambda setup: _greedy(setup, control.optimality, "q-star", template()), Linear.q_learning
-    ),
+    "q-learning": _with_features(_q_learning, Linear.q_learning),
     "double-q": _double_q,
     "consistent-q": _consistent_q,
     "tree-backup": _q_sigma,

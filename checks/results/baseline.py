@@ -1,7 +1,7 @@
 """What changed since an earlier result. Nothing that is compared depends on the seed."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from fractions import Fraction
 from pathlib import Path
 from typing import TypeVar
@@ -19,6 +19,7 @@ from tdcheck.checks.results.records import (
 from tdcheck.checks.results.saved import read_result
 from tdcheck.theory.errors import InputError
 
+T = TypeVar("T")
 R = TypeVar("R", CheckResult, ConvergeResult)
 Differences = Iterator[tuple[str, bool]]
 """What changed, and whether it is a regression."""
@@ -36,16 +37,20 @@ def claim_changes(
     old: Sequence[ClaimResult], new: Sequence[ClaimResult], wanted: Sequence[str] = ()
 ) -> Iterator[Change]:
     """Claims that were not asked for this time are left out."""
-    before, after = {c.id: c for c in old}, {c.id: c for c in new}
-    for id, claim in before.items():
-        if id in after:
-            for what, regression in _claim(claim, after[id]):
-                yield Change(subject=id, what=what, regression=regression)
-        elif not wanted or any(selects(prefix, id) for prefix in wanted):
-            yield Change(subject=id, what="The claim is gone.", regression=True)
-    for id in after:
-        if id not in before:
-            yield Change(subject=id, what="The claim is new.", regression=False)
+    after = {c.id: c for c in new}
+    asked = (c for c in old if c.id in after or not wanted or any(selects(w, c.id) for w in wanted))
+    return _changes("claim", {c.id: c for c in asked}, after, _claim)
+
+
+def _changes(
+    noun: str, before: dict[str, T], after: dict[str, T], compare: Callable[[T, T], Differences]
+) -> Iterator[Change]:
+    for name, old in before.items():
+        found = compare(old, after[name]) if name in after else [(f"The {noun} is gone.", True)]
+        yield from (Change(subject=name, what=what, regression=bad) for what, bad in found)
+    for name in after:
+        if name not in before:
+            yield Change(subject=name, what=f"The {noun} is new.", regression=False)
 
 
 def _claim(old: ClaimResult, new: ClaimResult) -> Differences:
@@ -92,15 +97,9 @@ def _evidence(old: Evidence, new: Evidence) -> Differences:
 
 
 def run_changes(old: ConvergeResult, model: str, runs: Sequence[Run]) -> Iterator[Change]:
-    before, after = {run.name: run for run in old.runs}, {run.name: run for run in runs}
     if old.model != model:
         yield Change(subject=model, what=f"The model was {old.model}.", regression=False)
-    for name, run in before.items():
-        found = _run(run, after[name]) if name in after else [("The run is gone.", True)]
-        yield from (Change(subject=name, what=what, regression=bad) for what, bad in found)
-    for name in after:
-        if name not in before:
-            yield Change(subject=name, what="The run is new.", regression=False)
+    yield from _changes("run", {r.name: r for r in old.runs}, {r.name: r for r in runs}, _run)
 
 
 def _run(old: Run, new: Run) -> Differences:

@@ -90,6 +90,18 @@ class Part(Record):
     reason: str
 
 
+def passed(reason: str) -> Part:
+    return Part(status="passed", reason=reason)
+
+
+def failed(reason: str) -> Part:
+    return Part(status="failed", reason=reason)
+
+
+def not_applicable(reason: str) -> Part:
+    return Part(status="not applicable", reason=reason)
+
+
 class Hypothesis(Record):
     name: str
     holds: bool | None
@@ -184,7 +196,7 @@ class BoundCurve(Record):
 
 
 class NamedRun(Record):
-    """One algorithm with one step size."""
+    """One algorithm with one step size, and what theory says of it."""
 
     algorithm: str
     step_size: str
@@ -193,6 +205,20 @@ class NamedRun(Record):
     pairs: bool = False
     """Its entries are state-action pairs."""
     bound: BoundCurve | None = None
+    settings: dict[str, str]
+    """Every setting in force, defaults included, by the name of its option."""
+    guaranteed: bool
+    """All the `hypotheses` hold, so `theorem` applies."""
+    theorem: str
+    hypotheses: list[Hypothesis]
+    limit: Limit
+    norm: str
+    stable: bool | None = None
+    """Whether the mean update is stable. None if that is not decided."""
+    certificate: dict[str, Json] | None = None
+    """What `verify` checks."""
+    finding: str
+    """What limits the run and what to change, in words."""
 
     @property
     def name(self) -> str:
@@ -214,17 +240,9 @@ def plain_entry(name: str, pairs: bool) -> str:
 class Run(NamedRun):
     """A simulation, checked against theory."""
 
-    settings: dict[str, str]
-    """Every setting in force, defaults included, by the name of its option."""
-    guaranteed: bool
-    """All the `hypotheses` hold, so `theorem` applies."""
-    theorem: str
-    limit: Limit
-    hypotheses: list[Hypothesis]
     tests: dict[str, Part]
     """`rule`, `replay`, `sampler` and `law`."""
     agrees: bool
-    norm: str
     band: str
     """What `low` and `high` mean, with their confidence."""
     checkpoints: list[Checkpoint]
@@ -239,8 +257,6 @@ class Run(NamedRun):
     """The median over replicas of the last error, averaged over the visits."""
     greedy_loss: float | None = None
     """For action values: what the greedy policy loses from the start, as a median."""
-    finding: str
-    """What limits the run and what to change, in words."""
     notices: list[str] = []
     inconclusive: bool = False
     """The limit's enclosure is too wide for the errors to say anything."""
@@ -251,10 +267,6 @@ class Run(NamedRun):
     prediction: Prediction | None = None
     curves: list[Curve] = []
     trace: list[TracedUpdate] = []
-    stable: bool | None = None
-    """Whether the mean update is stable. None if that is not decided."""
-    certificate: dict[str, Json] | None = None
-    """What `verify` checks."""
 
     def __repr__(self) -> str:
         verdicts = f"guaranteed: {ANSWERS[self.guaranteed]}, agrees: {ANSWERS[self.agrees]}"
@@ -398,17 +410,7 @@ class ConvergeResult(Result):
 class PredictedRun(Prediction, NamedRun):
     """What is exact about a run that was not made, beside its prediction."""
 
-    settings: dict[str, str]
-    stable: bool | None
-    """Of the mean update. None if that is not decided."""
-    limit: Limit
-    certificate: dict[str, Json] | None
-    guaranteed: bool
-    theorem: str
-    hypotheses: list[Hypothesis]
-    norm: str
     tuning: Tuning | None = None
-    finding: str
 
     def __repr__(self) -> str:
         return f"<PredictedRun {cell(self.name)} (stable: {ANSWERS[self.stable]})>"

@@ -3,8 +3,8 @@
 import hashlib
 import sys
 import traceback
-from collections.abc import Callable, Iterable
-from contextlib import redirect_stdout
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass, field
 from importlib import invalidate_caches
 from pathlib import Path
@@ -70,6 +70,17 @@ def described(error: BaseException, file: str = "") -> str:
             f"`from tdcheck import {error.name}` or `from tdcheck.{error.name} import …`"
         )
     return f"{place}: {text}" if place else text
+
+
+@contextmanager
+def blaming_users_code() -> Iterator[None]:
+    """An error that passed through a user's file is bad input, and names its line."""
+    try:
+        yield
+    except Exception as crash:
+        if place_of(crash):
+            raise InputError(described(crash)) from crash
+        raise
 
 
 def files_of(functions: Iterable[Callable[..., Any]]) -> list[str]:

@@ -12,7 +12,6 @@ from typer import Exit
 from tdcheck.checks.agents.records import WatchResult
 from tdcheck.checks.results.records import CheckResult, ConvergeResult, PredictResult
 from tdcheck.checks.results.saved import saved_in, status
-from tdcheck.checks.running.executors import Progress
 from tdcheck.checks.running.user_code import described
 from tdcheck.reports import progress
 from tdcheck.reports.cli.process import tidily
@@ -24,9 +23,11 @@ from tdcheck.reports.terminal.runs import show_converge, show_predict
 from tdcheck.reports.terminal.summaries import show_check
 from tdcheck.theory.errors import InputError, UnfinishedError
 
+Delivered = CheckResult | ConvergeResult | PredictResult | WatchResult
+
 
 def deliver(
-    work: Callable[[Progress], CheckResult | ConvergeResult | PredictResult | WatchResult],
+    work: Callable[..., Delivered],
     out: Path,
     baseline: Path | None,
     as_json: bool,
@@ -35,16 +36,14 @@ def deliver(
     prepare(out, keep=baseline)
     # What a user's claim or rule prints must not mix with the result.
     with redirect_stdout(sys.stderr):
-        result = work(progress.report)
+        result = work(progress=progress.report)
         progress.report(1, "drawing the report")
         try:
             with tidily():
                 written: Path | Exception = write_report(result, out)
         except Exception as error:
             written = error  # The result is shown all the same.
-    for text in (
-        result.notices if isinstance(result, ConvergeResult | PredictResult | WatchResult) else ()
-    ):
+    for text in () if isinstance(result, CheckResult) else result.notices:
         notice(text)
     if as_json:
         print(result.model_dump_json())
@@ -68,7 +67,7 @@ def deliver(
     raise Exit(status(result))
 
 
-def _rescued(result: CheckResult | ConvergeResult | PredictResult | WatchResult) -> str:
+def _rescued(result: Delivered) -> str:
     """Save the results away from the earlier report, which stays whole."""
     with tempfile.NamedTemporaryFile(prefix="tdcheck-", suffix=".json", delete=False) as file:
         file.write(result.model_dump_json().encode())

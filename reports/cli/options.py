@@ -5,11 +5,16 @@ from collections.abc import Callable
 from functools import wraps
 from inspect import Parameter, signature
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument, Option, echo
 
+from tdcheck.reports import progress
+from tdcheck.theory.errors import InputError
 from tdcheck.theory.options import OPTIONS, flag, read
+
+if TYPE_CHECKING:
+    from tdcheck.theory.model import Model
 
 Command = Callable[..., None]
 
@@ -44,6 +49,20 @@ Ids = Annotated[
 ClaimsFile = Annotated[
     Path | None, Option("--claims", metavar="FILE.py", help="Your own claims, instead of ours.")
 ]
+
+
+def model_for(what: str, name: str, given: dict[str, Any]) -> "Model":
+    """The model on which the problem `what` is posed. Its options are taken out of `given`."""
+    from tdcheck.theory.models.loading import load
+    from tdcheck.theory.problems import problem_named
+
+    if problem_named(what).optimising and given["policy"] is not None:
+        raise InputError(f"--policy does not apply to {what}, which finds its own policy")
+    progress.report(0, "reading the model")
+    model = load(name, **{option: given.pop(option) for option in MODEL})
+    for notice in model.notices:
+        echo(f"tdcheck: {notice}", err=True)
+    return model
 
 
 def taking(*names: str, **helps: str) -> Callable[[Command], Command]:

@@ -34,11 +34,6 @@ def consistent_values(model: Model) -> list[Fraction]:
     return confirmed(consistent, model, lookahead(repeated, V))
 
 
-def optimal_actions(model: Model) -> list[list[int]]:
-    """Every pair of each state that attains V*. At discount 1, some choices may never end."""
-    return best_pairs(model, optimal_values(model))
-
-
 def best_pairs(model: Model, Q: Sequence[Fraction]) -> list[list[int]]:
     """The pairs of each state that attain its greatest value."""
     whole, _ = on_one_denominator(Q)
@@ -49,7 +44,7 @@ def best_pairs(model: Model, Q: Sequence[Fraction]) -> list[list[int]]:
 def optimal_policy(model: Model) -> Policy:
     """The first optimal action of each state; at discount 1, the one on a shortest way out."""
     try:
-        best = optimal_actions(model)
+        best = best_pairs(model, optimal_values(model))
     except LimitError:
         raise LimitError(
             f"the optimal policy of {model.name} needs an exact solve, which is out of reach; "

@@ -8,6 +8,7 @@ from typing import Any
 
 from tdcheck.theory.certificates import Certificate
 from tdcheck.theory.exact.rationals import text
+from tdcheck.theory.model import by_state
 from tdcheck.theory.notebook import ANSWERS, Summarised, Summary, cell
 
 Rows = Sequence[Sequence[Fraction]]
@@ -48,7 +49,7 @@ class Modulus(Summarised):
 
     def to_json(self) -> dict[str, Any]:
         def table(rows: Rows) -> dict[str, Any]:
-            return self._named([[text(value) for value in row] for row in rows])
+            return by_state(self.rows, (list(map(text, row)) for row in rows))
 
         document: dict[str, Any] = {
             "format": 1,
@@ -57,7 +58,7 @@ class Modulus(Summarised):
             "upper": None if self.upper is None else text(self.upper),
             "contracts": self.contracts,
             "reason": self.reason,
-            "weights": self.weights and self._named([text(w) for w in self.weights]),
+            "weights": self.weights and by_state(self.rows, map(text, self.weights)),
             "witness": {
                 "at": list(self.rows[self.witness.entry]),
                 "first": table(self.witness.first),
@@ -74,15 +75,6 @@ class Modulus(Summarised):
             document |= {"model": model["name"], "discount": model["discount"]}
             document["certificate"] = certificate
         return document
-
-    def _named(self, values: Sequence[Any]) -> dict[str, Any]:
-        named: dict[str, Any] = {}
-        for (state, *action), value in zip(self.rows, values, strict=True):
-            if action:
-                named.setdefault(state, {})[action[0]] = value
-            else:
-                named[state] = value
-        return named
 
     def __repr__(self) -> str:
         return f"<Modulus ({self.norm}), with the bounds {cell([self.lower, self.upper])}>"

@@ -31,10 +31,9 @@ from tdcheck.theory.schedules.grammar import (
     Schedule,
     Tree,
     evaluate,
-    fold,
-    node,
     parse,
     size,
+    substituted,
     variables,
 )
 from tdcheck.theory.schedules.ranges import UNIT, Range, UndecidedError, counts, range_of
@@ -79,8 +78,7 @@ def usable(schedule: Schedule | str) -> Schedule:
     """The schedule of one entry that is updated at every step. Refused if a step is invalid."""
     schedule = parse(schedule)
     if len(schedule.variables) == 2:
-        tree = fold(schedule.tree, node, lambda leaf: "n" if leaf == "k" else leaf)
-        schedule = Schedule(schedule.text, tree, frozenset("n"))
+        schedule = Schedule(schedule.text, substituted(schedule.tree, "k", "n"), frozenset("n"))
     if (valid := step_range(schedule).nonnegative).holds is False:
         raise ScheduleError(valid.reason)
     return schedule

@@ -129,6 +129,11 @@ def node(op: str, *args: Tree) -> Tree:
     return Node(op, args)
 
 
+def substituted(tree: Tree, name: str, other: Tree) -> Tree:
+    """The tree with `other` in the place of a variable."""
+    return fold(tree, node, lambda leaf: other if leaf == name else leaf)
+
+
 _FROM_ZERO = "k and n count from 0, so write 1/(n+1) for 1/n."
 _TOO_DEEP = f"it nests more than {MAX_DEPTH} operations; simplify it"
 _NUMBER = r"(?:[0-9]+(?:_[0-9]+)*\.?[0-9]*|\.[0-9]+)(?:[eE]([-+]?[0-9]+))?"

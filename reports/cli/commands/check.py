@@ -1,5 +1,6 @@
 """`tdcheck check`."""
 
+from functools import partial
 from typing import Annotated, Any
 
 from typer import Option
@@ -22,10 +23,5 @@ def command(
     from tdcheck.checks.evidence.check import check
     from tdcheck.reports.cli.delivery import deliver
 
-    deliver(
-        lambda progress: check(ids or (), file=file, baseline=baseline, progress=progress, **given),
-        out,
-        baseline,
-        as_json,
-        full,
-    )
+    work = partial(check, ids or (), file=file, baseline=baseline, **given)
+    deliver(work, out, baseline, as_json, full)

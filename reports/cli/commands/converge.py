@@ -1,5 +1,6 @@
 """`tdcheck converge`."""
 
+from functools import partial
 from typing import Annotated, Any
 
 from typer import Option
@@ -50,13 +51,7 @@ def command(
 ) -> None:
     """Run algorithms on a model, and report whether, where and how fast they converge."""
     from tdcheck.checks.convergence.converge import converge
-    from tdcheck.checks.results.records import ConvergeResult
-    from tdcheck.checks.running.executors import Progress
     from tdcheck.reports.cli.delivery import deliver
 
-    given = keywords(given, n_step)
-
-    def work(progress: Progress) -> ConvergeResult:
-        return converge(model, algorithm, step_size, baseline=baseline, progress=progress, **given)
-
-    deliver(work, out, baseline, as_json)
+    given = keywords(given, n_step) | {"baseline": baseline}
+    deliver(partial(converge, model, algorithm, step_size, **given), out, baseline, as_json)

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any
 
-from typer import Option, echo
+from typer import Option
 
 from tdcheck.reports import progress
 from tdcheck.reports.cli import options
@@ -29,17 +29,8 @@ def command(
 
     from tdcheck.reports.terminal.moduli import lines
     from tdcheck.theory.contraction import modulus
-    from tdcheck.theory.errors import InputError
-    from tdcheck.theory.models.loading import load
-    from tdcheck.theory.problems import problem_named
 
-    of_model = {name: given.pop(name) for name in options.MODEL}
-    if problem_named(what).optimising and of_model["policy"] is not None:
-        raise InputError(f"--policy does not apply to {what}, which finds its own policy")
-    progress.report(0, "reading the model")
-    loaded = load(model, **of_model)
-    for notice in loaded.notices:
-        echo(f"tdcheck: {notice}", err=True)
+    loaded = options.model_for(what, model, given)
     progress.report(0, "bounding the modulus")
     found = modulus(loaded, what, **given)
     title = f"Modulus of {what} on {loaded.name}"

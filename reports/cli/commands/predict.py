@@ -1,5 +1,6 @@
 """`tdcheck predict`."""
 
+from functools import partial
 from typing import Annotated, Any
 
 from typer import Option
@@ -28,8 +29,6 @@ def command(
 ) -> None:
     """Predict a run's stability, limit, rate and error, and tune its step size, without the run."""
     from tdcheck.checks.convergence.predict import predict
-    from tdcheck.checks.results.records import PredictResult
-    from tdcheck.checks.running.executors import Progress
     from tdcheck.reports.cli.delivery import deliver
     from tdcheck.reports.terminal.console import notice
     from tdcheck.theory.errors import InputError
@@ -44,8 +43,4 @@ def command(
         if read(name, given.pop(name)) != read(name, None):
             notice(f"{flag(name)} is for a simulation, and has no effect on a prediction")
     given = keywords(given, n_step)
-
-    def work(progress: Progress) -> PredictResult:
-        return predict(model, algorithm, step_size or None, progress=progress, **given)
-
-    deliver(work, out, None, as_json)
+    deliver(partial(predict, model, algorithm, step_size or None, **given), out, None, as_json)

@@ -37,22 +37,14 @@ def command(
 
     from tdcheck.reports.terminal.solutions import lines
     from tdcheck.theory.errors import InputError
-    from tdcheck.theory.models.loading import load
     from tdcheck.theory.problems import problem_named
     from tdcheck.theory.solving import in_gamma, solve
 
-    of_model = {name: given.pop(name) for name in options.MODEL}
-    policy, symbolic = of_model["policy"], of_model["discount"] in SYMBOLS
-    if problem_named(what).optimising and policy is not None:
-        raise InputError(f"--policy does not apply to {what}, which finds its own policy")
-    if symbolic and policy == "optimal":
-        raise InputError("the optimal policy depends on the discount; give it a number")
-    if symbolic:
-        of_model["discount"] = "1/2"  # Any number lets the model load; the symbol replaces it.
-    progress.report(0, "reading the model")
-    loaded = load(model, **of_model)
-    for notice in loaded.notices:
-        echo(f"tdcheck: {notice}", err=True)
+    if symbolic := given["discount"] in SYMBOLS:
+        if given["policy"] == "optimal":
+            raise InputError("the optimal policy depends on the discount; give it a number")
+        given["discount"] = "1/2"  # Any number lets the model load; the symbol replaces it.
+    loaded = options.model_for(what, model, given)
     can_enclose = problem_named(what).enclose and not (enclose or symbolic)
     progress.report(0, "solving exactly; --enclose is quicker" if can_enclose else "solving")
     solution = solve(in_gamma(loaded) if symbolic else loaded, what, enclose=enclose, **given)

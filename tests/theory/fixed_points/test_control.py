@@ -41,7 +41,7 @@ def test_gymnasium_solves_undiscounted(name):
 
 def test_waiting_for_ever_does_not_count_at_discount_1():
     assert control.optimal_values(IDLE) == [-1, -1]
-    assert control.optimal_actions(IDLE) == [[0, 1]]
+    assert control.best_pairs(IDLE, control.optimal_values(IDLE)) == [[0, 1]]
     assert control.optimal_policy(IDLE) == (0, 1)
     assert enclosures.enclose_optimal_values(IDLE).centre.tolist() == [[-1], [-1]]
     with pytest.raises(ModelError, match="'wait' never leaves"):
