@@ -7,9 +7,10 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from importlib.resources import files
 from itertools import chain, count
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import BytecodeCache, Environment, PackageLoader, StrictUndefined
+from jinja2.bccache import Bucket
 from markupsafe import Markup
 
 from tdcheck.checks.agents.records import WatchResult
@@ -123,9 +124,22 @@ def _assets() -> dict[str, Markup]:
     return {"style": Markup(style), "script": Markup(script), "script_hash": Markup(digest)}
 
 
+class _Compiled(BytecodeCache):
+    """Each page has an environment of its own, and compiling a template costs more than its use."""
+
+    codes: ClassVar[dict[str, Any]] = {}
+
+    def load_bytecode(self, bucket: Bucket) -> None:
+        bucket.code = self.codes.get(bucket.key)
+
+    def dump_bytecode(self, bucket: Bucket) -> None:
+        self.codes[bucket.key] = bucket.code
+
+
 def _environment() -> Environment:
     environment = Environment(
         loader=PackageLoader("tdcheck.reports.html"),
+        bytecode_cache=_Compiled(),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
