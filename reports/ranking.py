@@ -29,8 +29,8 @@ def _goal(run: Run | PredictedRun) -> object:
 def tuned_steps(tuning: Tuning) -> list[tuple[str, Tuned]]:
     """Each tuned step size once, with what it is best at."""
     if tuning.best and tuning.best == tuning.guaranteed:
-        return [("best step size, which is also guaranteed", tuning.best)]
-    named = ("best step size", tuning.best), ("best that is guaranteed", tuning.guaranteed)
+        return [("best step size found, which is also guaranteed", tuning.best)]
+    named = ("best step size found", tuning.best), ("best that is guaranteed", tuning.guaranteed)
     return [(what, tuned) for what, tuned in named if tuned]
 
 

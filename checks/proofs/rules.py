@@ -55,7 +55,12 @@ def target_is_backup(
     expected = expected_row(backup, setup.dynamics, table, entry)
     if any(isinstance(value, float) for value in (*target, *expected)):
         raise TypeError("it computes in floats")
-    return equal(target, expected, ("the rule's mean target", "the backup"))
+    ahead = "ends the episode" if where.visited[1] is None else f"goes to state {where.visited[1]}"
+    working = [
+        f"the scene is one step, which leaves state {where.visited[0]} and {ahead}",
+        "the leftovers are what the row for the target held before the rule ran",
+    ]
+    return equal(target, expected, ("the rule's mean target", "the backup"), working)
 
 
 def _any_step(s: Unknowns) -> tuple[int, list[int | None]]:

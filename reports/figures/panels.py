@@ -120,7 +120,7 @@ def _fill(axes: Axes, panel: Panel, palette: Palette, y_range: Sequence[float]) 
     left_out = sum(_plot(axes, panel, s, palette.key(s)) for s in panel.series)
     if left_out:
         note = f"{counted(left_out, 'point')} off the scale (zero or not finite)"
-        axes.text(0.02, 0.02, note, transform=axes.transAxes, color=GREY, size=7.5)
+        axes.text(1, 1.01, note, transform=axes.transAxes, color=GREY, size=7.5, ha="right")
     _frame(axes, panel, y_range)
     for series in panel.series:
         _band(axes, panel, series, palette.key(series))

@@ -119,7 +119,10 @@ def predicted_errors(runs: Sequence[PredictedRun]) -> Figure | None:
             y, high = [p.error.median for p in points], [p.error.high for p in points]
             series.append(_dashed(run.name, points, y, low=y, high=high))
         panels.append(_error_panel(series + _guides(alike), f"predicted {alike[0].norm}", title))
-    caption = "The predicted median error, shaded up to its quantile at the confidence."
+    share = 100 * max((run.confidence or 0 for run in runs), default=0)
+    caption = (
+        f"The predicted median error, shaded up to the error that {share:g}% of runs stay below."
+    )
     return Figure(name="predicted-error", caption=caption, panels=panels) if panels else None
 
 

@@ -41,13 +41,14 @@ def scripts(text: str) -> Markup:
 
 
 def options(text: str) -> Markup:
-    """Plain text, escaped, with each option and its value as code that stays on one line.
+    """Plain text, escaped, with `code` as code, and each option and its value kept on one line.
 
     >>> print(options("Try --steps 100: it is < 1."))
     Try <code class="option">--steps 100</code>: it is &lt; 1.
     """
     option = r"--[a-z-]+( &#34;.*?&#34;| \w+(?=:))?"
-    return Markup(re.sub(option, r'<code class="option">\g<0></code>', str(escape(text))))
+    marked = re.sub(option, r'<code class="option">\g<0></code>', str(escape(text)))
+    return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", marked))
 
 
 def _formula(found: re.Match[str]) -> Markup:

@@ -71,7 +71,7 @@ def _show_hypothesis(number: int, hypothesis: Assumption) -> None:
     if hypothesis.counterexamples:
         return
     for other in hypothesis.elsewhere:
-        say(*_named(other), label="Another claim, without it: ", indent=5)
+        say(*_named(other), label="Why another claim needs it: ", indent=5)
         if other.idea:
             say(readable(other.idea), indent=17)
 
@@ -81,7 +81,11 @@ def _named(statement: Statement) -> tuple[str, tuple[str, str]]:
 
 
 def _show_counterexample(each: Counterexample, indent: int) -> None:
-    say(*_named(each), label="Without it: " if each.drops else "Counterexample: ", indent=indent)
+    say(
+        *_named(each),
+        label="Why it is needed: " if each.drops else "Counterexample: ",
+        indent=indent,
+    )
     for label, text in ("False: ", each.statement), ("Why:   ", each.idea):
         if text:
             say(readable(text), label=(label, "dim"), indent=indent)

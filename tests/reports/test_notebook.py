@@ -58,7 +58,7 @@ def outputs(tmp_path_factory):
     ("name", "words", "tag"),
     [
         ("lesson", "Counterexample: The isometry's constant needs a square root", "math"),
-        ("counterexample", "This statement is false", "math"),
+        ("counterexample", "The statement below is false", "math"),
         ("proof", "This is proved the mean target of td is its backup", "h3"),
         ("refutation", "This is false, and here is why", "table"),
         ("audit", "The function breaks its contract.", "table"),

@@ -52,7 +52,7 @@ def test_a_claim_shows_its_steps_witness_and_correction():
 @pytest.mark.parametrize("outcome", ["refuted", "inconclusive", "holds", "error"])
 def test_a_statement_is_called_false_only_once_it_is_refuted(outcome):
     text, _ = read(checked(claim("a"), claim("a/b", outcome, "refuted")))
-    assert ("This statement is false" in text) == (outcome == "refuted")
+    assert ("The statement below is false" in text) == (outcome == "refuted")
 
 
 def test_all_the_runs_of_a_claim_share_one_figure():
