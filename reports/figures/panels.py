@@ -87,6 +87,8 @@ def draw_panel(
     width = WIDTH - LEFT - RIGHT
     tall = width if panel.square else HEIGHT
     x_label, y_label = wrapped(panel.x_label, 52), wrapped(panel.y_label, int(tall / 4.3), 2)
+    if left_out := sum(_left_out(panel, series) for series in panel.series):
+        x_label.append(f"{counted(left_out, 'point')} off the scale (zero or not finite)")
     below = BELOW + legend.height + LINE * len(x_label[1:])
     height = below + tall + 10 + LINE * title_lines
     canvas = Canvas((WIDTH / 72, height / 72))
@@ -117,10 +119,8 @@ def _fill(axes: Axes, panel: Panel, palette: Palette, y_range: Sequence[float]) 
         axes.set_xscale("log")
     if panel.log_y:
         axes.set_yscale("log")
-    left_out = sum(_plot(axes, panel, s, palette.key(s)) for s in panel.series)
-    if left_out:
-        note = f"{counted(left_out, 'point')} off the scale (zero or not finite)"
-        axes.text(1, 1.01, note, transform=axes.transAxes, color=GREY, size=7.5, ha="right")
+    for series in panel.series:
+        _plot(axes, panel, series, palette.key(series))
     _frame(axes, panel, y_range)
     for series in panel.series:
         _band(axes, panel, series, palette.key(series))
@@ -132,22 +132,29 @@ def _showable(values: Sequence[float], log: bool) -> Floats:
     return np.where((np.abs(array) < LARGEST) & ((array > 1 / LARGEST) | (not log)), array, np.nan)
 
 
-def _plot(axes: Axes, panel: Panel, series: Series, key: Key) -> int:
-    """Draw one series, and count the points that had to be left out."""
+def _points(panel: Panel, series: Series) -> tuple[Floats, Floats]:
     count = min(len(series.x), len(series.y))
-    x, y = _showable(series.x[:count], panel.log_x), _showable(series.y[:count], panel.log_y)
+    return _showable(series.x[:count], panel.log_x), _showable(series.y[:count], panel.log_y)
+
+
+def _left_out(panel: Panel, series: Series) -> int:
+    x, y = _points(panel, series)
+    return int((np.isnan(y) & ~np.isnan(x)).sum())
+
+
+def _plot(axes: Axes, panel: Panel, series: Series, key: Key) -> None:
+    x, y = _points(panel, series)
     shown = ~(np.isnan(x) | np.isnan(y))
     if shown.any() and series.style == "bars":
         _bars(axes, x[shown], y[shown], key)
     elif shown.any():
         # A point with no neighbour has no line to show it, and a line through few would mislead.
         lone = shown & ~np.append(shown[1:], False) & ~np.append(False, shown[:-1])
-        lone |= key.style == "line" and count <= FEW
+        lone |= key.style == "line" and len(x) <= FEW
         look = key.look()
         if lone.any() and key.style != "points":
             look |= {"marker": "o", "markersize": 3, "markevery": lone}
         axes.plot(x, y, **look)
-    return int((~shown & ~np.isnan(x)).sum())
 
 
 def _bars(axes: Axes, x: Floats, y: Floats, key: Key) -> None:

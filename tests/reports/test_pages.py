@@ -78,6 +78,17 @@ def test_a_convergence_page_answers_in_order_and_keeps_names_as_text():
     assert "exact bias" in files["bias-and-noise.csv"]
 
 
+def test_the_headline_says_when_a_run_that_agrees_may_not_converge():
+    def page(**changes):
+        runs = [converged().runs[0].model_copy(update={"agrees": True, **changes})]
+        return read(converged().model_copy(update={"runs": runs}))[0]
+
+    assert "theory. It is not guaranteed to converge." in page(guaranteed=False, stable=True)
+    unstable = page(guaranteed=False, stable=False)
+    assert "theory. It has an unstable mean update." in unstable
+    assert "Covered by the theorem" not in unstable
+
+
 def test_a_run_that_diverged_is_drawn_and_saved(tmp_path):
     run = converged().runs[0]
     points = [Checkpoint(step=k, error=Band(low=inf, median=inf, high=inf)) for k in (0, 1, 2)]

@@ -99,8 +99,9 @@ def represents_any_values(features: Rows) -> Comparison:
     expected="refuted",
     source="Baird's example, second-hand",
     drops=ON_POLICY,
-    idea="Importance ratios correct the actions, and not the states. Six states chase the estimate "
-    "of the seventh through a weight that all share, and the seventh is seldom updated.",
+    idea="This is the deadly triad. Importance ratios correct the actions, and not the states. Six "
+    "states chase the estimate of the seventh through a weight that all share, and the seventh is "
+    "seldom updated.",
 )
 def baird(trial: Trial) -> Findings:
     r"""Off-policy linear TD(0) is stable if the features can represent $V^\pi$."""
