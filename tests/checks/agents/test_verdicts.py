@@ -29,7 +29,7 @@ def length(case):
 
 @pytest.fixture(autouse=True, scope="module")
 def one_run_of_each_script(tmp_path_factory):
-    """Tests that say otherwise what was meant judge the same journal, from an empty folder."""
+    """A script runs once, from an empty folder, however many tests judge its journal."""
     run, journals = launching.run, {}
 
     def remembered(command, *settings):
