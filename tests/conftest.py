@@ -1,8 +1,12 @@
+import signal
+
 import pytest
 
 from tdcheck.theory.collector import collect_rarely
 
 collect_rarely()
+# A shell ignores Ctrl-C for a job in the background, and the programs under test would too.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True)

@@ -113,6 +113,7 @@ def test_nothing_outlives_the_command(stop, tmp_path):
     with subprocess.Popen(command, env=os.environ | {"TMPDIR": str(scratch)}) as process:
         eventually(lambda: any("-c" in p.info["cmdline"] for p in marked(mark)))
         process.send_signal(stop)
+        process.wait(timeout=30)  # The script would end by itself, but much later.
     eventually(lambda: not marked(mark) and not any(scratch.iterdir()))
 
 
