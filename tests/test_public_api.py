@@ -1,5 +1,7 @@
 """The public names. One that leaves these lists needs an upgrade step in the changelog."""
 
+import subprocess
+import sys
 from importlib import import_module
 
 import pytest
@@ -57,3 +59,10 @@ def test_a_module_exports_these_names_and_no_others(module):
 @pytest.mark.parametrize("module", SHOWN_IN_THE_MANUAL)
 def test_the_names_that_the_manual_shows_stay_where_they_are(module):
     assert set(SHOWN_IN_THE_MANUAL[module].split()) <= set(dir(import_module(f"tdcheck.{module}")))
+
+
+def test_the_modules_that_the_manual_shows_need_no_import_of_their_own():
+    uses = "theory.solve, checks.mark, theory.models.builtin.coin, checks.proofs.rules.prove_rule"
+    subprocess.run(
+        [sys.executable, "-c", f"from tdcheck import checks, theory; {uses}"], check=True
+    )

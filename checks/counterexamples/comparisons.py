@@ -90,6 +90,10 @@ def written(value: Any) -> str:
 
 def plain(value: Any) -> Any:
     """Arrays and tuples as lists, so that equal contents compare equal."""
+    if type(value) is Fraction:
+        parts = value.as_integer_ratio()
+        # A fraction keeps NumPy's integers, and would then overflow when it is compared.
+        return value if {*map(type, parts)} == {int} else Fraction(*map(int, parts))
     if isinstance(value, np.ndarray | np.generic):
         listed = value.tolist()
         return listed if isinstance(listed, np.generic) else plain(listed)

@@ -12,6 +12,7 @@ from importlib.util import decode_source
 from pathlib import Path
 from types import FrameType
 from typing import Any
+from unittest.mock import patch
 
 from tdcheck.theory.errors import InputError
 
@@ -37,7 +38,8 @@ def called(function: Callable[[], Any], namespace: dict[str, Any]) -> Any:
 
     sys.settrace(lambda frame, *_: count if frame.f_globals is namespace else None)
     try:
-        return function()
+        with patch.object(Fraction, "__format__", _formatted):
+            return function()
     except (Exception, SystemExit) as crash:
         frames = traceback.walk_tb(crash.__traceback__)
         own = [line for frame, line in frames if frame.f_globals is namespace]
@@ -45,6 +47,11 @@ def called(function: Callable[[], Any], namespace: dict[str, Any]) -> Any:
         raise AnswerError(f"{place}{type(crash).__name__}: {crash}") from crash
     finally:
         sys.settrace(earlier)
+
+
+def _formatted(number: Fraction, style: str) -> str:
+    """Before Python 3.12, a fraction refuses a style such as `.2f`."""
+    return format(float(number), style) if style else str(number)
 
 
 def answer_of(function: Callable[..., Any], *arguments: Any) -> Any:
@@ -65,12 +72,8 @@ def _divisor(number: Any) -> Any:
     return Fraction(number) if type(number) is int else number
 
 
-def _printable(number: Any) -> Any:
-    return float(number) if type(number) is Fraction else number
-
-
 class _ExactArithmetic(ast.NodeTransformer):
-    """Makes fractions of what Python would make floats, 0.1 and 1 / 3. They print as floats do."""
+    """Makes fractions of what Python would make floats, 0.1 and 1 / 3."""
 
     def visit(self, node: ast.AST) -> Any:
         self.generic_visit(node)
@@ -81,8 +84,6 @@ class _ExactArithmetic(ast.NodeTransformer):
                 node.right = self._through("__divisor__", node.right)
             case ast.AugAssign(op=ast.Div()):
                 node.value = self._through("__divisor__", node.value)
-            case ast.FormattedValue(format_spec=ast.JoinedStr()):
-                node.value = self._through("__printable__", node.value)
         return node
 
     def _through(self, function: str, node: ast.expr) -> ast.expr:
@@ -99,7 +100,6 @@ def answers_in(file: str | Path, names: Sequence[str]) -> dict[str, Any]:
     except (SyntaxError, UnicodeError):
         raise InputError(f"{file} is not Python in UTF-8; save it as that") from None
     namespace = {"__name__": "sheet", "__decimal__": _decimal, "__divisor__": _divisor}
-    namespace["__printable__"] = _printable
     failures: dict[str, AnswerError] = {}
     start = 0
     for cell in CELL.split(text):

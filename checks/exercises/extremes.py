@@ -1,6 +1,7 @@
 """A small case made extreme, which exposes a hidden bound, tolerance or rounding in a rule."""
 
 from fractions import Fraction as F
+from itertools import count
 from typing import Any
 
 from hypothesis import strategies as st
@@ -9,23 +10,32 @@ from tdcheck.checks.strategies import Case
 
 AMOUNTS = {"V", "Q", "atoms", "theta", "following", "r"}
 """The inputs that are in the unit of the reward."""
-UNITS = st.sampled_from([F(10) ** power for power in (0, 4, -4, 30, -30)])
-NUDGES = st.sampled_from([F(0), *(sign * F(1, 10**power) for power in (4, 30) for sign in (1, -1))])
+TINY = [F(1, 10**4), F(1, 10**30)]
+UNITS = st.sampled_from([F(1), *(1 / x for x in TINY), *TINY])
+NUDGES = st.sampled_from([F(0), *TINY, *(-x for x in TINY)])
+ENDS = st.none() | st.sampled_from([*TINY, *(1 - x for x in TINY)])
 
 
 def extreme(cases: st.SearchStrategy[Case]) -> st.SearchStrategy[Case]:
-    """In a very large or small unit, and nudged so that ties are near misses and no chance is 0."""
-    return st.builds(_changed, cases, UNITS, NUDGES)
+    """In a very large or small unit, with ties made near misses, and with γ or α near an end."""
+    return st.builds(_changed, cases, UNITS, NUDGES, gamma=ENDS, alpha=ENDS)
 
 
-def _changed(case: Case, unit: F, nudge: F) -> Case:
-    case = case | {"r": case["r"] + nudge}
-    if "p" in case:
-        case["p"] = [
-            (chance + abs(nudge)) / (1 + len(case["p"]) * abs(nudge)) for chance in case["p"]
-        ]
-    return {name: _times(unit, x) if name in AMOUNTS else x for name, x in case.items()}
+def _changed(case: Case, unit: F, nudge: F, **ends: F | None) -> Case:
+    multiples = count(1)
 
+    def amount(value: Any) -> Any:
+        """Each number gets another multiple of the nudge, which leaves atoms evenly spaced."""
+        if isinstance(value, list):
+            return [amount(item) for item in value]
+        return unit * (value + next(multiples) * nudge)
 
-def _times(unit: F, value: Any) -> Any:
-    return [_times(unit, item) for item in value] if isinstance(value, list) else unit * value
+    changed = {}
+    for name, value in case.items():
+        if name in AMOUNTS:
+            changed[name] = amount(value)
+        elif name == "p":
+            changed[name] = [(p + abs(nudge)) / (1 + len(value) * abs(nudge)) for p in value]
+        else:
+            changed[name] = ends.get(name) or value
+    return changed

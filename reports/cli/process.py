@@ -4,7 +4,6 @@ Python answers a signal only between native calls, which may take minutes, and c
 a crash. A process that does nothing else can always do both.
 """
 
-import gc
 import mmap
 import os
 import signal
@@ -41,7 +40,6 @@ def main() -> None:
     else:
         progress.start()
     declared[0] = status = _command(output)
-    gc.freeze()  # Else Python would walk every object once more on its way out.
     sys.exit(status)
 
 

@@ -140,3 +140,8 @@ def test_the_first_failure_of_all_of_stands_for_the_others():
 def test_only_the_saved_form_of_text_is_unwrapped():
     assert written({"text": 1, "other": 2}) == "{text: 1, other: 2}"
     assert written({"text": "1"}) == "1"
+
+
+def test_a_fraction_of_numpy_integers_does_not_overflow():
+    assert not at_most(F(np.int64(2**40), 3), F(1, 2**23 + 1)).holds
+    assert at_most(F(1, np.int64(2**40)), F(2**23 + 1, 3)).holds

@@ -64,6 +64,8 @@ WRONG_RULES = [
     # These need extreme cases: the prover cannot follow them, or they are right at its size.
     ("consistent_target", "max(Q[y])", "max({-999, *Q[y]})"),
     ("consistent_target", "max(Q[y])", "max(Q[y][:5])"),
+    ("consistent_target", "max(Q[y])", "max(Q[y], key=float)"),
+    ("quantile_update", "+ alpha *", "+ max(alpha, (m > 2) / 20) *"),
     ("categorical_target", "r + gamma * atom", "min(r + gamma * atom, 100)"),
     ("categorical_target", "mass * max", "(round(mass, 9) != 0) * mass * max"),
     ("quantile_update", "r + gamma * z < t", "float(r + gamma * z) < float(t)"),
@@ -205,7 +207,8 @@ def test_a_rule_may_assert_its_ranges_and_print_decimals(filled):
     check = "assert 0 < alpha <= 1 and 0 <= gamma < 1; return V"
     assert altered(filled, "td_update", "return V", check).reason.startswith("Proved")
     assert (
-        altered(filled, "td_update", "return V", "print(f'{r:.2f}'); return V").verdict == "right"
+        altered(filled, "td_update", "return V", "print('{:.2f}'.format(r)); return V").verdict
+        == "right"
     )
 
 

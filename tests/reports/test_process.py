@@ -19,6 +19,13 @@ CAPTURED = {"capture_output": True, "encoding": "utf-8"}
 DIE = "os.kill(os.getpid(), {})"
 
 
+def test_a_file_that_a_claim_leaves_open_is_written_out(tmp_path):
+    body = "global log; log = open('log', 'w'); log.write('kept')"
+    (tmp_path / "mine.py").write_text(claims_text(writes=body))
+    assert run("check", "--claims", "mine.py", "--jobs", 1, cwd=tmp_path)[0] == 0
+    assert (tmp_path / "log").read_text() == "kept"
+
+
 def under_way(folder, *arguments, count=1):
     """The program and all its processes, once so many of them have begun their work."""
     process = start(*arguments, cwd=folder)
