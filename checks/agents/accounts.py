@@ -60,15 +60,6 @@ class Account:
         truncated = self.rows.experience.truncated[last] & ~terminated
         return {"inner": ~terminated & ~truncated, "terminated": terminated, "truncated": truncated}
 
-    def asked(self) -> tuple[Array, Array, Array]:
-        """A critic's right rows that bootstrap, and the action and draws behind each next value."""
-        rows, source = self.rows, self.reading.bootstrap.sources[0]
-        alive = np.flatnonzero(self.span.alive & self.comparison.fits)
-        at = rows.seen[source][alive, self.span.length[alive] - 1]
-        actions = np.concatenate([output.actions for output in rows.outputs])
-        draws = [output.draws for output in rows.outputs for _ in range(len(output.keys))]
-        return alive, actions[at], np.array(draws, object)[at]
-
     def take(self, chosen: Array) -> "Account":
         return Account(self.rows.take(chosen), self.reading)
 

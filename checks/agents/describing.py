@@ -134,5 +134,3 @@ def _conventions(account: Account, verdict: Verdict) -> None:
     earlier = rows.step - rows.experience.edges[rows.experience.environment[rows.step]]
     if replays and rows.age[late].max() > 0.9 * (rows.age + earlier)[late].max():
         verdict.unchecked.append("the seam of a full buffer: no old step was seen to be dropped")
-    if rows.kind == "critic":
-        verdict.unchecked.append("how the next action is chosen")

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from tdcheck.checks.agents.experience import AMBIGUOUS, NO_STEP, Array, Experience
-from tdcheck.checks.agents.heads import AT_OWN_STATE, DRAWS_OF, Head
-from tdcheck.checks.agents.inside.journal import BLANK, UNKNOWN, Gradient, Output, Update
+from tdcheck.checks.agents.heads import AT_OWN_STATE, ORIGINS_OF, Head, by_row
+from tdcheck.checks.agents.inside.journal import BLANK, UNKNOWN, Gradient, Labels, Output, Update
 from tdcheck.checks.agents.memory import Memory
 from tdcheck.checks.agents.rows import EPS, OWN, Rows, Source, windows
 from tdcheck.checks.agents.verdicts import Finding, finding
@@ -54,17 +54,17 @@ def _blocks(head: Head, actions: int) -> Array:
     return min(layouts, key=lambda blocks: np.count_nonzero(first[:, blocks].any(2)))
 
 
-def _terms(passes: list[Update], output: Output) -> dict[str, tuple[Array, int]]:
-    """Numbers for each row of a batch, which may be log-probabilities, and their draws."""
+def _terms(passes: list[Update], output: Output) -> dict[str, tuple[Array, Labels]]:
+    """Numbers for each row of a batch, which may be log-probabilities, and their origins."""
     terms = {}
     for other in (other for p in passes for other in p.outputs):
         if other.actions is None and other.values.shape == (len(output.keys), 1) and not other.ours:
             where = AT_OWN_STATE if np.array_equal(other.keys, output.keys) else ""
-            terms[other.name + where] = other.values[:, 0], other.draws
+            terms[other.name + where] = other.values[:, 0], other.origins
     known = {values.tobytes() for values, _ in terms.values()}
-    for name, (values, draws) in (item for p in passes for item in p.vectors.items()):
+    for name, (values, origins) in (item for p in passes for item in p.vectors.items()):
         if len(values) == len(output.keys) and values.tobytes() not in known:
-            terms[name] = values, draws
+            terms[name] = values, origins
     return terms
 
 
@@ -106,9 +106,9 @@ def fill(head: Head, passes: list[Update], experience: Experience, trained: set[
             terms = {}
             if head.kind == "critic":
                 each["given"] = output.actions[place]
-                for name, (values, draws) in _terms(since, output).items():
+                for name, (values, origins) in _terms(since, output).items():
                     terms[name] = values[place]
-                    each[DRAWS_OF + name] = np.full(len(step), draws, object)
+                    each[ORIGINS_OF + name] = by_row(origins, len(values))[place]
             parts.append((each, seen, terms))
     unknown = np.full((1, memory.width), np.nan, np.float32)
     bank = np.concatenate([*(output.values for output in memory.bank), unknown])

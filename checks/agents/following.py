@@ -89,67 +89,102 @@ def no_target_network(extent: str) -> Finding:
     return finding("no-target-network", extent, "the number of target networks", 1, 0)
 
 
-def follow(head: Head, experience: Experience, period: int | None, verdict: Verdict) -> None:
-    """Add to the verdict what the head's target networks did."""
+def _like(target: History, onlines: dict[int, History]) -> dict[int, History]:
+    last = target[max(target)]
+    return {name: like for name, online in onlines.items() if (like := _shaped_like(last, online))}
+
+
+def _target_actors(
+    head: Head, actors: set[int], verdict: Verdict
+) -> list[tuple[History, list[History]]]:
+    """The untrained networks behind the next action, each with the trained ones of its shape.
+
+    One with none may be a fixed policy, and one that is dropped may have given way to a new copy.
+    """
+    trained = head.passes[-1].trained_actors
+    onlines = {n: h for n, h in head.actors.items() if n in trained and not _still(h).all()}
+    pairs = [
+        (history, list(like.values()))
+        for name in sorted(actors - trained)
+        if len(head.passes) in (history := head.actors.get(name, {}))
+        and (like := _like(history, onlines))
+    ]
+    if head.kind == "critic" and (not actors or len(pairs) < len(actors - trained)):
+        verdict.unchecked.append("whether a target actor, if there is one, follows the online one")
+    return pairs
+
+
+def follow(
+    head: Head, actors: set[int], experience: Experience, period: int | None, verdict: Verdict
+) -> None:
+    """Add to the verdict what the head's target networks did, and those among its `actors`."""
     assert verdict.account
     sources = {s._replace(when="now") for s in verdict.account.reading.bootstrap.sources}
     histories = [head.targets[source] for source in sorted(sources) if source in head.targets]
-    if not histories:
-        if period and period > 1:
-            verdict.findings.append(no_target_network("Every row shows it."))
-        elif head.kind != "state":
-            verdict.conventions.append(NO_TARGET)
-        return
-    phrases, followed = [], []
-    most_moves = max(len(_moves(_shaped_like(h[max(h)], h), [])) for h in histories)
-    for history in histories:
-        last = history[max(history)]
-        target = _shaped_like(last, history)
-        named = {name: like for name, h in head.onlines.items() if (like := _shaped_like(last, h))}
-        onlines = list(named.values())
+    histories = [_shaped_like(history[max(history)], history) for history in histories]
+    if not histories and period and period > 1:
+        verdict.findings.append(no_target_network("Every row shows it."))
+    elif not histories and head.kind != "state":
+        verdict.conventions.append(NO_TARGET)
+    pairs = _target_actors(head, actors, verdict)
+    everyone = [*histories, *(target for target, _ in pairs)]
+    most_moves = max((len(_moves(history, [])) for history in everyone), default=0)
+
+    def judged(name: str, target: History, onlines: list[History]) -> list[Move] | None:
+        """Its moves, or None if it is frozen."""
         moves = _moves(target, onlines)
-        followed.append({name for name, online in named.items() if _follows(target, online)})
         marks = [min(target), *(move.update for move in moves), max(target) + 1]
-        if frozen := _frozen(marks, period, most_moves, _set_back(target, onlines)):
+        if frozen := _frozen(name, marks, period, most_moves, _set_back(target, onlines)):
             verdict.findings.append(frozen)
-        elif not moves:
-            phrases.append(f"target not moved in {len(head.passes):,} updates")
+            return None
+        if moves:
+            _judge_moves(name, moves, target, onlines, verdict)
+        else:
             verdict.unchecked.append(
-                f"whether the target network follows the online one: it did not move in "
+                f"whether the {name} follows the online one: it did not move in "
                 f"{len(head.passes):,} updates, and --target-period says when it should"
             )
-        else:
-            _judge_moves(moves, target, onlines, verdict)
+        return moves
+
+    phrases, followed = [], []
+    for target in histories:
+        named = _like(target, head.onlines)
+        followed.append({name for name, online in named.items() if _follows(target, online)})
+        if moves := judged("target network", target, list(named.values())):
             times = [head.passes[move.update - 1].time for move in moves]
             phrases.append(_phrase(moves, np.searchsorted(np.sort(experience.time), times)))
-            inner = np.diff(marks[1:-1])
+            inner = np.diff([move.update for move in moves])
             verdict.amend(target_period=int(inner.max()) if len(inner) else None)
-    if all(followed):
+        elif moves is not None:
+            phrases.append(f"target not moved in {len(head.passes):,} updates")
+    for target, onlines in pairs:
+        judged("target actor", target, onlines)
+    if followed and all(followed):
         verdict.followed = set().union(*followed)
     if phrases:
         verdict.amend(description=f"{verdict.found.description}, {phrases[0]}")
 
 
 def _frozen(
-    marks: list[int], period: int | None, most_moves: int, set_back: int | None
+    name: str, marks: list[int], period: int | None, most_moves: int, set_back: int | None
 ) -> Finding | None:
     """The first move may come one update late, if the script counts from 0 and copies last."""
-    gaps, what = np.diff(marks), "the moves of the target network"
+    gaps, what = np.diff(marks), f"the moves of the {name}"
     if period and (gaps[0] > period + 1 or (gaps[1:] > period).any()):
-        what = "the most updates without a move of the target network"
-        extent = f"The target network stood still for {gaps.max():,} updates."
+        what = f"the most updates without a move of the {name}"
+        extent = f"The {name} stood still for {gaps.max():,} updates."
         return finding("frozen-target", extent, what, period, gaps.max())
     if len(gaps) == 1 and most_moves > 2:
-        extent = "One target network never moves, while another does."
+        extent = f"One {name} never moves, while another target network does."
         return finding("frozen-target", extent, what, most_moves, 0)
     if len(gaps) == 1 and set_back:
-        extent = "The online network is set back to the target network, which never moves."
+        extent = f"The online network is set back to the {name}, which never moves."
         return finding("frozen-target", extent, what, 1, 0, update=set_back)
     return None
 
 
 def _judge_moves(
-    moves: list[Move], target: History, onlines: list[History], verdict: Verdict
+    name: str, moves: list[Move], target: History, onlines: list[History], verdict: Verdict
 ) -> None:
     stuck = (
         _still(target) & ~np.any([_still(online) for online in onlines], axis=0) if onlines else ()
@@ -157,14 +192,14 @@ def _judge_moves(
     known = [m for m in moves if m.kept is not None and m.taken is not None]
     totals = [(m.kept or 0) + (m.taken or 0) for m in known]
     if len(known) < len(moves) / 2 and np.any(stuck):
-        what = "the parameters of the target network that move"
+        what = f"the parameters of the {name} that move"
         size, still = len(stuck), np.sum(stuck)
         extent = f"{still} of its {size} parameters never moved."
         verdict.findings.append(finding("partly-frozen-target", extent, what, size, size - still))
         return
     if len(known) < len(moves):
         verdict.unchecked.append(
-            f"{len(moves) - len(known):,} of the target network's {len(moves):,} moves, which are "
+            f"{len(moves) - len(known):,} of the {name}'s {len(moves):,} moves, which are "
             "to no mixture of it and the online one as they were seen"
         )
     if len(known) >= len(moves) / 2 and abs((total := float(np.median(totals))) - 1) > 64 * EPS:

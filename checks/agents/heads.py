@@ -2,12 +2,21 @@
 
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from tdcheck.checks.agents.experience import Array, Experience
-from tdcheck.checks.agents.inside.journal import Gradient, Site, Update
+from tdcheck.checks.agents.inside.journal import Gradient, Labels, Site, Update
 from tdcheck.checks.agents.rows import Kind, Rows, Source
 from tdcheck.checks.agents.verdicts import Finding
 
-AT_OWN_STATE, DRAWS_OF = " at s", "draws of "
+AT_OWN_STATE, ORIGINS_OF = " at s", "origins of "
+
+
+def by_row(origins: Labels, count: int) -> Array:
+    """The labels of each row apart, without the origins that it does not have."""
+    if not origins:
+        return np.full(count, {}, object)
+    return np.array([{o: x[i] for o, x in origins.items() if x[i]} for i in range(count)], object)
 
 
 @dataclass
@@ -24,7 +33,8 @@ class Head:
     """How many rows could not be tied to one step."""
     targets: dict[Source, dict[int, list[Array]]] = field(default_factory=dict)
     onlines: dict[int, dict[int, list[Array]]] = field(default_factory=dict)
-    """The weights of each target network, and of each trained one, by update."""
+    actors: dict[int, dict[int, list[Array]]] = field(default_factory=dict)
+    """The weights of each target network, each trained one and each actor, by update."""
 
     @property
     def gradients(self) -> list[Gradient]:

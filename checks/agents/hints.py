@@ -42,9 +42,9 @@ HINTS = {
     "some-steps": "Some rows get a wrong target, wherever they lie in an episode. Check how the "
     "next value is chosen, and how a buffer stores and indexes its rows, above all at the seam "
     "where it wraps round. In C51, check the projection of mass that lands exactly on an atom.",
-    "other-row": "Rows get the next value or the terminal flag of another transition. Check that "
-    "every column of the batch has the same order, that masked values go back to their own rows, "
-    "and that a reused slot of the buffer is overwritten whole.",
+    "other-row": "Rows get the next value, next action or terminal flag of another step. Check "
+    "that every column of the batch has the same order, that masked values go back to their own "
+    "rows, and that a reused slot of the buffer is overwritten whole.",
     "discounted-reward": "The discount multiplies the reward too. Check the brackets, and that the "
     "first reward has the weight γ⁰.",
     "wrong-action": "The loss trains the value of the wrong action, not of the one that the "
@@ -75,6 +75,8 @@ HINTS = {
     "step-sign": "The update moves the value away from its target. Check the sign of the error.",
     "same-action": "The target bootstraps from the wrong action: the one just taken. It needs the "
     "best action in the next state, the actor's action there or, for Sarsa, the next one taken.",
+    "two-actions": "The critics of one target rate different next actions. Choose the action once, "
+    "with its noise, and give it to each of them.",
     "batch-maximum": "The maximum is over the whole batch. Take it over the actions of each row.",
     "greatest-critic": "The target takes the greatest of the critics, where it needs the least.",
     "unused-critic": "A critic is trained, but no target depends on it. Check that the minimum "
@@ -87,8 +89,8 @@ HINTS = {
     "old-value": "The update is not Q + α(target − Q): the old value has the wrong weight. Check "
     "the brackets, and that the old value is subtracted once.",
     "entropy-sign": "The entropy term has the wrong sign. The soft value is Q − α·log π.",
-    "entropy-state": "The entropy term uses the log-probability at the current state. It needs "
-    "that of the next action, at the next state.",
+    "entropy-state": "The entropy term uses the log-probability at the current state, or another "
+    "row's. It needs that of the next action, at the next state.",
     "entropy-action": "The entropy term uses the log-probability of another sampled action than "
     "the one that the target critics rate. Sample once, and keep both of its results.",
     "entropy-discount": "The entropy term is not discounted: the target gives it the α of the "

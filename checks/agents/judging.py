@@ -56,14 +56,6 @@ def _wrong_actions(rows: Rows) -> Iterator[Finding]:
         yield finding(fault, extent, what, taken[i, 0], given[i, 0], **rows.where(i))
 
 
-def _repeated_actions(account: Account) -> Iterator[Finding]:
-    """A critic's next action may be any, but it is not the row's own in every row."""
-    rows, (alive, asked, _) = account.rows, account.asked()
-    if len(np.unique(asked)) > 2 and np.array_equal(asked, rows.given[alive]):
-        extent, what = "Every bootstrapped row shows it.", "the action in the next state"
-        yield finding("same-action", extent, what, None, asked[0, 0], **rows.where(alive[0]))
-
-
 def _wrong_formula(account: Account) -> Finding:
     rows, reading = account.rows, account.reading
     assert reading.faulty
@@ -141,9 +133,11 @@ def judge(rows: Rows) -> Verdict:
     if reading.faulty:
         verdict.findings.append(_wrong_formula(account))
         return verdict
-    if rows.kind == "critic":
-        verdict.findings += _repeated_actions(account)
-    elif not verdict.findings and rows.kind != "state" and (spread := rows.spread.sum()):
+    if (
+        not verdict.findings
+        and rows.kind not in ("state", "critic")
+        and (spread := rows.spread.sum())
+    ):
         verdict.unchecked.append(f"the other actions that {spread:,} rows also move")
     if not rows.tabular:
         verdict.findings += _unlearnt_ends(rows)

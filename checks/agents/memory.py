@@ -34,6 +34,8 @@ class Memory:
             self._absorb(passed, update)
             for network in passed.weights.keys() & {self.head.site[2], *self.twins}:
                 self.head.onlines.setdefault(network, {})[update] = passed.weights[network]
+            for network, weights in passed.actors.items():
+                self.head.actors.setdefault(network, {})[update] = weights
 
     def _absorb(self, passed: Update, update: int) -> None:
         """Within a pass, outputs with no graph count as the latest, and those in the loss least."""

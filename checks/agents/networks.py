@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tdcheck.checks.agents import describing, following, judging, signs, targets
+from tdcheck.checks.agents import describing, following, judging, next_actions, signs, targets
 from tdcheck.checks.agents.experience import Experience
 from tdcheck.checks.agents.filling import fill
 from tdcheck.checks.agents.heads import Head, heads_of
@@ -65,11 +65,10 @@ def _judge(
         verdict.doubts.append(_why_no_family(head))
         return verdict
     verdict.findings += head.strays
-    if head.kind == "critic":
-        verdict.findings += signs.acts_too_early(head)
     describing.describe(verdict.account, verdict)
     signs.entropy(verdict.account, head, passes, verdict)
-    following.follow(head, experience, period, verdict)
+    actors = next_actions.judge(head, verdict)
+    following.follow(head, actors, experience, period, verdict)
     if head.unnamed:
         verdict.unchecked.append(f"{head.unnamed:,} rows that could not be tied to one step")
         if head.unnamed > len(rows):

@@ -1,12 +1,10 @@
 """Faults of a network that show otherwise than by one row's target, each by a sign of its own."""
 
-from collections.abc import Iterator
-
 import numpy as np
 
 from tdcheck.checks.agents.accounts import Account
 from tdcheck.checks.agents.experience import Experience
-from tdcheck.checks.agents.heads import AT_OWN_STATE, DRAWS_OF, Head
+from tdcheck.checks.agents.heads import AT_OWN_STATE, Head
 from tdcheck.checks.agents.inside.journal import Update
 from tdcheck.checks.agents.rows import OWN, WINDOW, Rows
 from tdcheck.checks.agents.verdicts import Finding, Verdict, finding
@@ -79,21 +77,6 @@ def normalised(rows: Rows, until: int) -> Finding | None:
     return None
 
 
-def acts_too_early(head: Head) -> Iterator[Finding]:
-    """No network but the critics sees the next states, and one sees the rows' own with no graph."""
-    shown = []
-    for passed in head.passes:
-        own = passed.gradients[head.site][0].output.keys.tobytes()
-        critics = (o for o in passed.outputs if o.actions is not None and not o.ours)
-        batches = [output.keys.tobytes() for output in critics if not output.with_graph]
-        if nexts := set(batches) - {own}:
-            actors = passed.actors
-            shown.append(nexts.isdisjoint(actors) and actors.get(own) is False)
-    if len(shown) > 2 and all(shown):
-        what = "the number of networks that choose an action at the next state"
-        yield finding("own-state", "The actor is asked at the current state alone.", what, 1, 0)
-
-
 def unused_critics(believed: list[tuple[Head, Verdict]]) -> None:
     """Each critic that is trained must be followed by a target network that is used."""
     critics = [(head, verdict) for head, verdict in believed if head.kind == "critic"]
@@ -158,26 +141,3 @@ def entropy(account: Account, head: Head, passes: list[Update], verdict: Verdict
         what = "the weight of the log-probability in the next state's value"
         extent = "Every bootstrapped row shows it."
         verdict.findings.append(finding(fault, extent, what, expected, actual))
-    else:
-        _same_sample(account, term.name, verdict)
-
-
-def _same_sample(account: Account, name: str, verdict: Verdict) -> None:
-    """The log-probability and the critics' next value must come from the same random draw."""
-    alive, _, rated = account.asked()
-    scored = account.rows.each[DRAWS_OF + name][alive]
-    followed = (rated != 0) & (scored != 0)
-    apart = followed & (rated & scored == 0)
-    if apart.any():
-        extent = f"{apart.sum():,} of {followed.sum():,} rows whose draws were followed show it."
-        what = f"the number of samples behind the next value and {name}"
-        where = account.rows.where(alive[apart][0])
-        verdict.findings.append(finding("entropy-action", extent, what, 1, 2, **where))
-    elif not followed.any() or (scored & ~rated)[followed].any():
-        verdict.unchecked.append(f"whether {name} belongs to the action that the critics rate")
-        verdict.doubts.append(
-            f"The entropy term, {name}, was not seen to come from the random draw that gave the "
-            "critics their next action."
-        )
-    elif (rated != scored)[followed].any():
-        verdict.conventions.append("the next value gets noise that the log-probability does not")

@@ -15,9 +15,9 @@ import torch
 from torch.utils.weak import WeakIdKeyDictionary
 
 from . import journal
-from .draws import Draws
 from .journal import Output, Update
 from .observations import LARGEST, Index, Sighting
+from .origins import Origins
 from .startup import frames
 
 MARK = "tdcheck"
@@ -92,6 +92,11 @@ def parameters(module: Any) -> list[Any]:
     return [tensor for tensor in swapped if isinstance(tensor, torch.Tensor)]
 
 
+def _is_layer(module: Any) -> bool:
+    """An agent has parameters in its parts, and methods that use none of them."""
+    return type(module) is torch.nn.Sequential or bool(module._parameters)
+
+
 def methods(kind: Any) -> list[str]:
     """The methods to record: `forward` in PyTorch's own modules, and all in any other."""
     plain = [name for name, value in vars(kind).items() if inspect.isfunction(value)]
@@ -110,7 +115,9 @@ class Recorder:
         """Of the whole network around each module that has run since the last update."""
         self.optimisers: dict[int, int] = {}
         """The optimiser of each parameter."""
-        self.draws = Draws()
+        self.origins = Origins()
+        self.networks: dict[int, list[Any]] = {}
+        """The parameters of each network that is an origin, by the identity of the first."""
         self.derived: Any = WeakIdKeyDictionary()
         self.calls: list[Call] = []
         """The calls under way that were given observations."""
@@ -132,7 +139,7 @@ class Recorder:
         if given is not None:
             self.calls.append(Call(method, module, args, options, given, sighting))
             if sighting.actions is None:
-                self.draws.assign(given, 0)  # A buffer may keep them in one tensor with actions.
+                self.origins.forget(given)  # A buffer may keep them in one tensor with actions.
         self.previous, layers = (sighting, None), self.layers
         # Only the last layer of a Sequential is of use, and that is what it returns.
         self.paused = type(module) is torch.nn.Sequential
@@ -158,6 +165,9 @@ class Recorder:
         if any(not np.array_equal(found.keys, holders[0][0].keys) for found, _ in holders[1:]):
             return None, None  # As with both s and s′. The calls within will tell them apart.
         for found, given in holders:
+            if found.actions is not None:
+                acted = self.origins.rows(given, len(found.keys), without=found.columns)
+                return found._replace(acted=acted), given
             return self._with_actions(found, [x for x in inputs if x is not given]), given
         if isinstance(first, torch.Tensor) and first in self.derived:
             return self._with_actions(self.derived[first], inputs[1:]), None
@@ -174,13 +184,15 @@ class Recorder:
         count, world = len(sighting.keys), self.index.world
         fitting = [x for x in others if math.prod(x.shape) == count * world.action_size]
         if sighting.actions is None and fitting and not world.actions:
-            return sighting._replace(actions=numbers(fitting[0]).reshape(count, -1).copy())
+            actions = numbers(fitting[0]).reshape(count, -1).copy()
+            return sighting._replace(actions=actions, acted=self.origins.rows(fitting[0], count))
         if (
             sighting.actions is None
             and self.calls
             and self.calls[-1].sighting.lead == sighting.lead
         ):
-            return sighting._replace(actions=self.calls[-1].sighting.actions)
+            outer = self.calls[-1].sighting
+            return sighting._replace(actions=outer.actions, acted=outer.acted)
         return sighting
 
     def _record(
@@ -209,20 +221,31 @@ class Recorder:
             if not axes or tensor in self.derived or not tensor.numel():
                 continue
             self.derived[tensor], self.previous = sighting, (sighting, tensor.shape)
+            if own and leaf and self.origins.following and _is_layer(module):
+                self._mark(tensor, axes[0], sighting, self.parameters[network])
             if tensor.numel() > count * WIDEST or not own:
                 continue
             if tensor.element_size() < 4:
                 journal.note("half precision")
             values, node = _rows(tensor, axes[0], count), tensor.grad_fn
+            origins = sighting.acted or {}
+            if sighting.actions is None and tensor.numel() == count:
+                origins = self.origins.rows(tensor, count)
             output = Output(
                 name, slot, network, sighting.keys, values, sighting.actions,
-                node is not None, self.ours, self.draws.behind(tensor),
+                node is not None, self.ours, origins,
             )  # fmt: skip
             self.outputs.append(output)
             if node is not None:
                 call = self.calls[-1] if self.calls else None
                 mark = Mark(output, shape, axes[0], leaf, call)
                 node.metadata.setdefault(MARK, {}).setdefault(tensor.output_nr, mark)
+
+    def _mark(self, tensor: Any, axis: int, sighting: Sighting, network: list[Any]) -> None:
+        lead = sighting.lead if len(sighting.keys) > 1 else ()
+        keys = sighting.keys.reshape(lead + (1,) * (tensor.dim() - axis - len(lead)))
+        self.networks.setdefault(id(network[0]), network)
+        self.origins.mark(tensor, keys, id(network[0]))
 
     def _whole(self, member: Any) -> list[Any]:
         """The parameters of the outermost running module that is not an agent with its target."""
@@ -239,7 +262,7 @@ class Recorder:
             for name, value in list(frame.f_locals.items()):
                 if isinstance(value, torch.Tensor) and _arrays(value) and value.numel() == count:
                     vector = numbers(value).ravel().copy()
-                    self.update.vectors[name] = vector, self.draws.behind(value)
+                    self.update.vectors[name] = vector, self.origins.rows(value, count)
 
     def evaluate_finals(self, call: Call) -> None:
         """Repeat a call on the observations at time limits, which a faulty script never does."""

@@ -21,14 +21,12 @@ from torch.autograd.graph import GradientEdge
 
 from . import calls, files, journal, twins
 from .calls import MARK, Mark, Recorder
-from .journal import Coupling, Gradient, Site, Update
+from .journal import FOLLOWED, Coupling, Gradient, Output, Site, Update
 from .startup import wrap_methods
 
 SECONDS = 6.0
 """The estimated work after which enough has been seen."""
 FEWEST_UPDATES, MOST_IDLE = 40, 400
-FOLLOWED = 24
-"""The updates of a critic through which random draws are followed, which is slow."""
 
 
 @dataclass
@@ -62,6 +60,16 @@ def _factors(nodes: list[Any]) -> list[float]:
     products = (node for node in nodes if node.name() == "MulBackward0")
     saved = (x for node in products for x in (node._saved_self, node._saved_other))
     return [abs(x.item()) for x in saved if x is not None and x.numel() == 1]
+
+
+def _behind(output: Output, kind: str) -> set[int]:
+    """The draws or the networks that a critic's actions came from."""
+    return {name for k, name in output.origins if k == kind and output.actions is not None}
+
+
+def _sampled(parameters: list[Any]) -> list[Any]:
+    arrays = (calls.numbers(p).ravel() for p in parameters)
+    return [p[:: max(1, p.size // 8)][:8].copy() for p in arrays]
 
 
 def find_heads(loss: Any) -> tuple[list[Head], list[Any]]:
@@ -105,6 +113,8 @@ class Watcher:
     learning: dict[Site, bool] = field(default_factory=dict)
     widths: set[int] = field(default_factory=set)
     random: Any = field(default_factory=lambda: np.random.default_rng(0))
+    actors: set[int] = field(default_factory=set)
+    trained_actors: set[int] = field(default_factory=set)
     has_critic: bool = False
     updates: int = 0
     idle: int = 0
@@ -170,7 +180,8 @@ class Watcher:
                 rest = np.zeros_like(first), np.ones(first.shape, np.int8)
             else:
                 self.recorder.update.slopes[mark.output.name] = float(first.mean())
-                if mark.output.draws and mark.output.actions is not None:
+                self.trained_actors |= _behind(mark.output, "network")
+                if _behind(mark.output, "draw"):
                     journal.note("stochastic actor")
                 continue
             gradients.append(
@@ -235,10 +246,14 @@ class Watcher:
         recorder = self.recorder
         update.outputs = [o for o in recorder.outputs if o.values.shape[1] in self.widths]
         for network in {output.network for output in update.outputs}:
-            arrays = (calls.numbers(p).ravel() for p in recorder.parameters[network])
-            update.weights[network] = [p[:: max(1, p.size // 8)][:8].copy() for p in arrays]
+            update.weights[network] = _sampled(recorder.parameters[network])
+        self.actors.update(*(_behind(o, "network") for o in update.outputs if o.origins))
+        ran = {id(parameters[0]) for parameters in recorder.parameters.values()}
+        for actor in self.actors & ran | self.trained_actors:
+            update.actors[actor] = _sampled(recorder.networks[actor])
+        update.trained_actors = self.trained_actors
         batches = (o for o in recorder.outputs if o.actions is None and len(o.keys) > 1)
-        update.actors = {o.keys.tobytes(): o.with_graph for o in batches}
+        update.batches = {o.keys.tobytes(): o.with_graph for o in batches}
         update.time = time.monotonic_ns()
         journal.write(f"learner-{os.getpid()}", update)
         recorder.outputs.clear()
@@ -304,7 +319,7 @@ def install(library: Any) -> None:
     @functools.wraps(backward)
     def watched_backward(tensors: Any, *args: Any, **options: Any) -> None:
         twins.stop()
-        recorder.draws.pause()  # Gradients would carry the draws into the parameters.
+        recorder.origins.pause()  # Gradients would carry them into the parameters.
         losses = [tensors] if isinstance(tensors, torch.Tensor) else list(tensors)
         if all(getattr(loss, "grad_fn", None) and loss.numel() == 1 for loss in losses):
             try:
@@ -318,7 +333,8 @@ def install(library: Any) -> None:
         try:
             backward(tensors, *args, **options)
         finally:
-            recorder.draws.resume(watcher.has_critic and watcher.updates < FOLLOWED)
+            wanted = watcher.has_critic and watcher.updates < FOLLOWED
+            recorder.origins.resume(wanted, recorder.index.world.action_size)
 
     @functools.wraps(add_group)
     def watched_group(optimiser: Any, param_group: Any) -> None:

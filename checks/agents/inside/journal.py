@@ -19,6 +19,15 @@ UNKNOWN, BLANK = 0, 1
 """The keys of a row that was not recognised, and of a row of zeros."""
 Site = tuple[str, int, int]
 """One output of one network: the method, slot and network of an `Output`."""
+Origin = tuple[str, int]
+"""What a number may be computed from: a "draw" or a "network", by its number, or `STATE`."""
+Labels = dict[Origin, Any]
+"""For each origin, which sample of the draw or which observation's key; 0 for none."""
+STATE: Origin = ("state", 0)
+MIXED = -1
+"""The label of a number that comes from several, or from one that could not be told."""
+FOLLOWED = 24
+"""The backward passes of a critic through which origins are followed, which is slow."""
 
 
 class World(NamedTuple):
@@ -62,8 +71,8 @@ class Output(NamedTuple):
     with_graph: bool
     ours: bool
     """Whether the recorder asked for it, and not the script."""
-    draws: int
-    """The random draws that it was computed from, a bit for each, or 0 if none was followed."""
+    origins: Labels
+    """By row, those of the actions, or else of a single column. Empty if they were not followed."""
 
     @property
     def site(self) -> Site:
@@ -111,9 +120,13 @@ class Update:
     """For each network that ran, the first numbers of each parameter."""
     slopes: dict[str, float] = field(default_factory=dict)
     """The mean gradient of outputs in which the loss is linear."""
-    vectors: dict[str, tuple[Any, int]] = field(default_factory=dict)
-    """Tensors with a number for each row, and their draws. Among them may be log-probabilities."""
-    actors: dict[bytes, bool] = field(default_factory=dict)
+    vectors: dict[str, tuple[Any, Labels]] = field(default_factory=dict)
+    """Tensors with a number for each row, and their origins. Some may be log-probabilities."""
+    actors: dict[int, list[Any]] = field(default_factory=dict)
+    """The same numbers as in `weights`, for the networks that critics get their actions from."""
+    trained_actors: set[int] = field(default_factory=set)
+    """Those of them that a loss has been seen to train through a critic."""
+    batches: dict[bytes, bool] = field(default_factory=dict)
     """The keys of each batch that a network got with no actions, and whether it kept a graph."""
     factors: list[float] = field(default_factory=list)
     """The single numbers that multiply parts of the loss, among which may be SAC's α."""

@@ -72,6 +72,8 @@ class Sighting(NamedTuple):
     columns: slice
     actions: Any
     """The rest of each row, if that is as wide as an action."""
+    acted: Any = None
+    """The origins of those actions, by row."""
 
 
 @functools.lru_cache(maxsize=1024)

@@ -37,6 +37,19 @@ def test_a_variant_holds_only_until_another_algorithm_is_meant(case):
     assert_named_and_not_as_meant(case)
 
 
+@pytest.mark.parametrize("word", ["logged", "fixed-policy", "through-numpy"])
+def test_a_target_actor_is_listed_unless_it_was_examined(word):
+    result = watched(f"critics target-actor {word}", target_period=1, updates=40)
+    assert result.outcome == "holds", result.reason
+    assert any("target actor" in text for text in result.unchecked) == (word != "logged")
+
+
+def test_a_target_actor_is_held_to_the_period():
+    result = watched("critics target-actor frozen-actor", target_period=2, updates=40)
+    assert (result.fault, result.witness.expected) == ("frozen-target", 2)
+    assert "target actor" in result.witness.quantity
+
+
 def test_a_table_is_named_in_a_script_that_trains_a_network():
     result = watched("replay", table="Q")
     assert result.outcome == "inconclusive"

@@ -63,7 +63,8 @@ def test_a_right_script_holds(case):
         "array_table sarsa redraw",
         "dict_table sarsa traces keep-traces",
         "replay 3-step no-flush",
-        "critics sac acts-again",
+        "critics sac one-pass next-twice first-score",
+        "critics target-actor frozen-actor",
         "laws quantiles time-limit",
     ],
 )

@@ -33,13 +33,26 @@ def values(critics, s, a):
     return [critic(torch.cat([s, a], 1))[:, 0] for critic in critics]
 
 
-def act(s):
-    mean, spread = actor(s).chunk(2, -1)
+def act(s, network=None):
+    mean, spread = (network or actor)(s).chunk(2, -1)
     normal = torch.distributions.Normal(mean, spread.clamp(-3, 1).exp())
     raw = normal.rsample() if on("sac") else mean
     action, raw = 2 * raw.tanh(), normal.sample() if on("scores-another") else raw
     raw = mean if on("scores-mean") else raw
     return action, (normal.log_prob(raw) - (1 - raw.tanh() ** 2 + 1e-6).log()).sum(-1)
+
+
+def choose(s, s2):
+    """The next action, and its log-probability."""
+    if on("one-pass"):
+        actions, log_probs = act(torch.cat([s2 if on("next-twice") else s, s2]))
+        return actions.chunk(2)[not on("first-action")], log_probs.chunk(2)[not on("first-score")]
+    a2, log_prob = act(s if on("early-choice") else s2, target_actor)
+    if on("logged"):
+        act(s2, target_actor)
+    a2 = torch.tensor(a2.numpy()) if on("through-numpy") else a2
+    a2 = a2.flip(0) if on("flipped") else a2
+    return act(s2)[0] if on("acts-again") else a2, log_prob
 
 
 def alpha():
@@ -54,11 +67,15 @@ def descend(optimiser, loss):
 
 def learn(s, a, r, s2, done):
     with torch.no_grad():
-        a2, log_prob = act(s if on("early-choice") else s2)
-        a2 = act(s2)[0] if on("acts-again") else a2
+        a2, log_prob = choose(s, s2)
         if on("smoothed") or not on("sac"):
             a2 = (a2 + 0.1 * torch.randn_like(a2)).clamp(-2, 2)
-        both = torch.stack(values(targets, s2, a if on("same-action") else a2))
+        first = a if on("same-action") else a2
+        if on("twin-same-action") or on("twin-acts-again"):
+            second = a if on("twin-same-action") else act(s2)[0]
+            both = torch.stack(values(targets[:1], s2, first) + values(targets[1:], s2, second))
+        else:
+            both = torch.stack(values(targets, s2, first))
         if on("online-twin"):
             both[1] = values(critics, s2, a2)[1]
         both = both[:1] if on("first-only") else both
@@ -75,19 +92,26 @@ def learn(s, a, r, s2, done):
             wrong = i == 1 and on("second-unmasked")
             descend(optimisers[i], mse_loss(q, r + GAMMA * following if wrong else y))
     own, log_own = act(s)
-    descend(actor_optimiser, (on("sac") * alpha() * log_own - values(critics, s, own)[0]).mean())
+    if not on("fixed-policy"):
+        gain = values(critics, s, own)[0] - on("sac") * alpha() * log_own
+        descend(actor_optimiser, -gain.mean())
     if on("tuned"):
         descend(alpha_optimiser, -log_alpha * (log_own.detach() - 1).mean())
     moving = targets[0] if on("second-frozen") else targets
     followed = [*critics[0].parameters()] * 2 if on("both-follow-first") else critics.parameters()
     for old, new in zip(moving.parameters(), followed, strict=False):
         old.data.lerp_(new.data, 0.01)
+    if target_actor and not on("frozen-actor") and not on("fixed-policy"):
+        pairs = [*zip(target_actor.parameters(), actor.parameters(), strict=True)]
+        for old, new in pairs[:2] if on("half-actor") else pairs:
+            old.data.lerp_(new.data, 0.01)
 
 
 env, actor = gym.make("Pendulum-v1"), layers(3, 2)
 critics = nn.ModuleList(layers(4, 1) for _ in range(1 if on("ddpg") else 2))
 critics = Twins() if on("one-module") else critics
 targets, actor_optimiser = copy.deepcopy(critics), torch.optim.Adam(actor.parameters())
+target_actor = copy.deepcopy(actor) if on("target-actor") else None
 optimisers = [
     torch.optim.Adam(c.parameters()) for c in ([critics] if on("one-module") else critics)
 ]
