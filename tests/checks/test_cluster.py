@@ -1,4 +1,4 @@
-"""A real scheduler and real workers, on loopback. The later tests kill parts of the cluster."""
+"""A real scheduler and real workers, on loopback."""
 
 import json
 import os
@@ -6,6 +6,7 @@ import socket
 import subprocess
 import sys
 import time
+from contextlib import contextmanager
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -35,9 +36,9 @@ def mine(U, window, constants, target):
 """
 
 
-@pytest.fixture(scope="module")
-def dask(tmp_path_factory):
-    folder, processes = tmp_path_factory.mktemp("cluster"), []
+@contextmanager
+def started(folder):
+    processes = []
     card = folder / "scheduler.json"
     (folder / "algorithms.py").write_text("raise ImportError('the namesake beside the worker')")
 
@@ -72,6 +73,19 @@ def dask(tmp_path_factory):
         for process in processes:
             process.kill()
             process.wait()
+
+
+@pytest.fixture(scope="module")
+def dask(tmp_path_factory):
+    with started(tmp_path_factory.mktemp("cluster")) as cluster:
+        yield cluster
+
+
+@pytest.fixture
+def doomed(tmp_path):
+    """A cluster for a test that kills a part of it, since xdist may run any other test next."""
+    with started(tmp_path) as cluster:
+        yield cluster
 
 
 @pytest.fixture
@@ -166,17 +180,17 @@ def test_a_worker_builds_a_jobs_engine_once(dask):
     assert len(marks) == len({pid for pid, _ in marks}) <= 2
 
 
-def test_a_worker_is_killed_mid_run(dask):
+def test_a_worker_is_killed_mid_run(doomed):
     given = {"model": "coin", "steps": 2**20, "replicas": 96}
     shares = []
 
     def kill(share, doing):
         if share > 0:
             shares.append(share)
-            dask.workers[0].kill()
+            doomed.workers[0].kill()
 
-    there = converge(**given, scheduler=dask.address, progress=kill)
-    assert shares[0] < 0.5 and dask.workers[0].wait(10) < 0
+    there = converge(**given, scheduler=doomed.address, progress=kill)
+    assert shares[0] < 0.5 and doomed.workers[0].wait(10) < 0
     assert bits(there) == bits(converge(**given))
 
 
@@ -210,12 +224,12 @@ def test_a_worker_that_rounds_differently_is_refused(dask, tmp_path):
     stranger.wait()
 
 
-def test_a_scheduler_that_dies_mid_run(dask):
+def test_a_scheduler_that_dies_mid_run(doomed):
     def kill(share, doing):
-        dask.scheduler.kill()
+        doomed.scheduler.kill()
 
     with pytest.raises(InputError, match="lost the connection"):
-        converge("coin", steps=10**8, scheduler=dask.address, progress=kill)
+        converge("coin", steps=10**8, scheduler=doomed.address, progress=kill)
 
 
 def test_an_unreachable_scheduler(monkeypatch):
