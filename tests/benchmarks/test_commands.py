@@ -1,7 +1,5 @@
 """Whole commands, as a user runs them, with a warm compile cache."""
 
-import os
-import subprocess
 import sys
 import time
 from pathlib import Path
@@ -9,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from tdcheck.checks import converge
+from tests.benchmarks.processes import measured
 
 TDCHECK = Path(sys.executable).with_name("tdcheck")
 
@@ -17,13 +16,8 @@ TDCHECK = Path(sys.executable).with_name("tdcheck")
 def timed(tmp_path):
     def run(line):
         """Wall seconds, and the peak memory in MB."""
-        began = time.perf_counter()
-        with subprocess.Popen(
-            [TDCHECK, *line.split()], cwd=tmp_path, stdout=subprocess.DEVNULL
-        ) as child:
-            _, status, usage = os.wait4(child.pid, 0)
-        assert status == 0
-        return time.perf_counter() - began, usage.ru_maxrss / 1024
+        used = measured([TDCHECK, *line.split()], tmp_path)
+        return used.wall, used.megabytes
 
     return run
 

@@ -4,10 +4,8 @@ Each solver is timed on its own form of the same equations, built beforehand, in
 """
 
 import multiprocessing
-import os
 import random
 import signal
-import subprocess
 import sys
 import time
 from fractions import Fraction as F
@@ -24,6 +22,7 @@ from tdcheck.theory.fixed_points.returns import default_support
 from tdcheck.theory.model import Outcome, chain_of
 from tdcheck.theory.models.loading import load
 from tdcheck.theory.transforms import state_chain
+from tests.benchmarks.processes import measured
 
 STORM_SECONDS = 2
 """Where Storm is stopped at this limit, the ratio shown is a lower bound."""
@@ -163,19 +162,13 @@ def test_beside_storm(name, ratio):
 def test_command(size, flags, seconds, tmp_path, ceiling):
     path = saved_chain(size, tmp_path)
     program = [sys.executable, "-c", "from tdcheck.reports.cli.application import main; main()"]
-    start = time.perf_counter()
-    with subprocess.Popen(
-        [*program, "solve", path, "--discount", "0.9", "--json", *flags], stdout=subprocess.PIPE
-    ) as child:
-        output = child.stdout.read()
-        _, status, usage = os.wait4(child.pid, 0)
-    assert status == 0
-    assert f'"s{size - 1}"'.encode() in output
+    used = measured([*program, "solve", path, "--discount", "0.9", "--json", *flags])
+    assert f'"s{size - 1}"'.encode() in used.output
     name = " ".join(["tdcheck solve", *flags]) + f", {size:,} states"
-    ceiling(name, time.perf_counter() - start, seconds, "s")
-    ceiling(f"{name}, CPU time", usage.ru_utime + usage.ru_stime, seconds, "s")
+    ceiling(name, used.wall, seconds, "s")
+    ceiling(f"{name}, CPU time", used.cpu, seconds, "s")
     if flags:
-        ceiling(f"{name}, memory", usage.ru_maxrss / 1024, 1000, "MB")
+        ceiling(f"{name}, memory", used.megabytes, 1000, "MB")
 
 
 def test_categorical_command(tmp_path, cpu, ceiling):
