@@ -196,5 +196,11 @@ def test_a_replica_has_room_only_for_what_it_uses(settings, summed, held):
     assert memory.visits.shape == memory.chances.shape == (3, 1)
 
 
+def test_a_synchronous_step_starts_from_the_initial_weights_and_empty_slots():
+    found = engine("tdc", model=coin(), source="synchronous")
+    found.initial = np.full_like(found.initial, 7)
+    assert found.memory(range(1), 0, 0).old.ravel().tolist() == [7, 0]
+
+
 def test_traces_follow_a_trajectory_by_default():
     assert learn(LINE, "td-lambda", "1", 1, lam=0)[0, :2, 0].tolist() == [1, 0]

@@ -29,6 +29,11 @@ def paying(reward):
     return chain_of([[Outcome(F(1), reward, None)]], HALF)
 
 
+def test_a_decaying_epsilon_draws_from_all_actions_when_it_explores():
+    assert setup("sarsa", epsilon=HALF).drawn_epsilon == HALF
+    assert setup("sarsa", exploration=parse("1/(n+1)")).drawn_epsilon == 1
+
+
 def test_the_dynamics_follow_the_table_and_the_behaviour():
     assert (setup("sarsa").dynamics, setup("sarsa").ratios) == (MODEL, None)
     assert (setup("td").dynamics, setup("td").ratios) == (state_chain(MODEL), None)
